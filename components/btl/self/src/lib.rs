@@ -1,0 +1,1 @@
+//! The transport from a process to itself.

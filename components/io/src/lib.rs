@@ -1,0 +1,1 @@
+//! File access for MPI-IO.

@@ -1,0 +1,1 @@
+//! Message matching and the eager and rendezvous protocols.

@@ -1,0 +1,1 @@
+//! Converts between a C ABI and the engine, for any face.

@@ -1,0 +1,1 @@
+//! The API table, and what is generated from it.

@@ -1,0 +1,1 @@
+//! Type trees, the cursor that walks them, and copy and reduction kernels.

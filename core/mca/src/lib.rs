@@ -1,0 +1,1 @@
+//! Parameters, discovery, selection and the ordered lifecycle of components.
