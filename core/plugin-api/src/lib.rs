@@ -1,21 +1,45 @@
 //! All that the author of a Weft plugin needs.
+//!
+//! Implement [`Btl`], [`Pml`] or [`io::Io`], write a manifest, and name both in [`export_plugin!`].
+//!
+//! # Rules for every plugin
+//!
+//! - **Threads.** Calls to a module may come from any thread, but never two at once. A module needs no lock.
+//! - **State.** A module is opened and closed any number of times in one process, so it keeps no mutable statics.
+//! - **Waiting.** No call of a btl or pml blocks, unless its documentation says so.
+//! - **Panics** are caught. One in `open` fails the open; any other ends the job with the plugin's name.
 
-/// A process, for as long as it runs.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ProcessName {
-    pub job: u32,
-    pub rank: u32,
-}
+// `sabi_trait` expands to such impls.
+#![allow(non_local_definitions)]
 
-/// What went wrong, in words for the user.
-#[derive(Clone, Debug)]
-pub struct Error(String);
+pub mod btl;
+mod buffer;
+mod error;
+mod export;
+mod guard;
+mod host;
+mod identity;
+pub mod io;
+mod layout;
+pub mod links;
+mod log;
+pub mod pml;
+mod region;
+mod settings;
 
-impl Error {
-    pub fn new(message: impl std::fmt::Display) -> Self {
-        Self(message.to_string())
-    }
-}
+pub use abi_stable;
+pub use abi_stable::std_types::{RNone, ROption, RResult, RSlice, RSliceMut, RSome, RStr, RString, RVec};
+pub use tracing;
 
-pub type Result<T> = std::result::Result<T, Error>;
+pub use btl::{Btl, BtlV1};
+pub use buffer::Buffer;
+pub use error::{Error, Fallible, Result};
+pub use export::{Extension, Note, Open, OpenBtl, OpenPml, Plugin, PluginRef, open_btl, open_pml};
+pub use guard::Guarded;
+pub use host::{Host, Identity, Services, SharedPlace};
+pub use identity::{Peer, ProcessName};
+pub use layout::{Layout, Run, SharedLayout};
+pub use log::{Log, LogLevel};
+pub use pml::{Pml, PmlV1};
+pub use region::Region;
+pub use settings::{Settings, Value};
