@@ -1,9 +1,66 @@
 //! A process's link to whatever launched its job. It lasts as long as the process, so it also serves
 //! between instances.
 
-use std::os::fd::{BorrowedFd, OwnedFd};
+pub mod channel;
+mod client;
+pub mod cores;
+pub mod guest;
+pub mod layout;
+pub mod lifeline;
+pub mod local;
+mod single;
+pub mod wire;
 
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
 pub use weft_plugin_api::{ProcessName, Result};
+pub use wire::{Answer, Service, write_note};
+
+/// Links this process to whatever launched it. Call it once per process.
+///
+/// `mpirun` is the path of Weft's launcher. It is run only as the job server of a job that it did not start.
+pub fn connect(mpirun: &Path) -> Result<Rc<dyn Bootstrap>> {
+    if let Some(pass) = std::env::var_os(local::PASS_VARIABLE)
+        && let Some(client) = client::Client::with_pass(&pass.to_string_lossy())?
+    {
+        return Ok(Rc::new(client));
+    }
+    Ok(Rc::new(single::Single::new(mpirun)?))
+}
+
+/// Gives an error of the system, or of a decoder, the words that say what was being done.
+fn failed<E: std::fmt::Display>(doing: &str) -> impl Fn(E) -> weft_plugin_api::Error {
+    move |cause| weft_plugin_api::Error::new(format!("cannot {doing}: {cause}"))
+}
+
+/// Puts Weft's name before a message for the user, unless it is there, and ends its line.
+pub fn signed(text: &str) -> String {
+    format!("weft: {}\n", text.strip_prefix("weft: ").unwrap_or(text).trim_end())
+}
+
+fn print_message(text: &str) {
+    // There is nowhere left to report that standard error is closed.
+    std::io::Write::write_all(&mut std::io::stderr(), signed(text).as_bytes()).ok();
+}
+
+fn flush_c_streams() {
+    // SAFETY: a null stream means all streams.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+}
+
+/// What the shell sees of `status`. A failure stays one, though only eight bits get through.
+pub fn exit_status(status: i32) -> u8 {
+    if status != 0 && status as u8 == 0 { 1 } else { status as u8 }
+}
+
+/// Skips the program's exit handlers, which might call MPI.
+fn exit_now(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(exit_status(status).into()) }
+}
 
 /// Tells hosts apart. Processes with equal ids can share memory.
 pub type HostId = u32;
@@ -23,6 +80,8 @@ pub struct Job {
     pub universe_size: u32,
     /// Known only to the processes that may talk to this one.
     pub secret: [u8; 16],
+    /// What the job that spawned this one left for it.
+    pub parent: Option<Vec<u8>>,
 }
 
 /// Who takes part in an exchange.
@@ -33,7 +92,7 @@ pub enum Members<'a> {
 }
 
 /// The result of an exchange, in the members' order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gathered {
     /// The same on every member, and never given to another exchange.
     pub nonce: u64,
@@ -63,7 +122,8 @@ pub trait Bootstrap {
     fn start_exchange(&self, key: &str, members: Members<'_>, value: &[u8]) -> Result<Ticket>;
     /// Never blocks.
     fn test_exchange(&self, ticket: Ticket) -> Result<Option<Gathered>>;
-    /// Becomes readable when an exchange may have ended.
+    /// Becomes readable when an exchange or a service may have ended, or a note has come. Every call here may
+    /// read ahead, so test for all three before sleeping on it.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;
     /// Says whether an instance is open: an exit while one is open is a fault.
     fn set_active(&self, active: bool) -> Result<()>;
@@ -71,4 +131,23 @@ pub trait Bootstrap {
     fn warn(&self, text: &str);
     /// Ends the job with `status`, and prints `text` as the cause if this is the first.
     fn abort(&self, status: i32, text: &str) -> !;
+    /// Sends `note` to the launcher's diagnosis. Without a launcher it goes nowhere.
+    fn send_note(&self, note: &[u8]) -> Result<()>;
+    /// The oldest unread note from the launcher's diagnosis. Never blocks, and leaves the descriptor drained.
+    fn take_note(&self) -> Option<Vec<u8>>;
+    /// Where a signal handler may [`write_note`], if there is a launcher to read it.
+    fn note_descriptor(&self) -> Option<BorrowedFd<'_>>;
+    /// Asks for something that dynamic processes need.
+    fn start_service(&self, service: Service) -> Result<Ticket>;
+    /// Never blocks. A service that failed gives the reason as an error.
+    fn test_service(&self, ticket: Ticket) -> Result<Option<Answer>>;
+    /// Joins this job's servers to those of a separately started job, over a socket that one of them has admitted.
+    fn bridge(&self, socket: OwnedFd) -> Result<()>;
+}
+
+/// The same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }
