@@ -3,8 +3,10 @@
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use crate::manifest::{Manifest, join};
+use crate::plugin::Loaded;
 use crate::{Builtin, Error, Parameter, Result, note};
 
 const PLUGIN_FRAMEWORKS: [&str; 3] = ["btl", "pml", "io"];
@@ -18,18 +20,20 @@ pub struct Component {
     pub help: String,
     /// The plugin's file, or `None` for a component that is built in.
     pub file: Option<PathBuf>,
+    pub(crate) loaded: OnceLock<Result<Loaded>>,
+    pub(crate) description: OnceLock<&'static str>,
 }
 
 impl Component {
     /// Reads the plugin in `file`, wherever it is.
     pub fn read(file: &Path) -> Result<Self> {
-        let (manifest, _) = read_plugin(file).map_err(|cause| Error(format!("{}: {cause}", file.display())))?;
+        let (manifest, _) = read_plugin(file).map_err(|cause| Error::new(format!("{}: {cause}", file.display())))?;
         Ok(Self::new(manifest, Some(file.to_owned())))
     }
 
     fn new(manifest: Manifest, file: Option<PathBuf>) -> Self {
         let Manifest { framework, name, aliases, help, .. } = manifest;
-        Self { framework, name, aliases, help, file }
+        Self { framework, name, aliases, help, file, loaded: OnceLock::new(), description: OnceLock::new() }
     }
 
     /// `btl_shm`, with which the names of its parameters start.
@@ -68,7 +72,7 @@ impl Catalogue {
     }
 
     pub fn add_text(&mut self, text: &str) -> Result<()> {
-        let faulty = |cause| Error(format!("a built-in manifest is faulty: {cause}\n{text}"));
+        let faulty = |cause| Error::new(format!("a built-in manifest is faulty: {cause}\n{text}"));
         let mut manifest = Manifest::parse(text).map_err(faulty)?;
         self.parameters.extend(manifest.take_parameters().map_err(faulty)?);
         if manifest.is_component() {
@@ -113,7 +117,7 @@ impl Catalogue {
             self.components.iter().find(|other| other.framework == *framework && other.answers_to(name))
         {
             let owner = first.file.as_ref().map_or("Weft itself".to_owned(), |file| file.display().to_string());
-            return Err(Error(format!("{owner} already provides the {framework} \"{name}\"")));
+            return Err(Error::new(format!("{owner} already provides the {framework} \"{name}\"")));
         }
         self.parameters.extend(parameters);
         self.components.push(Component::new(manifest, Some(file.to_owned())));
@@ -128,19 +132,22 @@ fn read_plugin(file: &Path) -> Result<(Manifest, Vec<Parameter>)> {
     }
     refuse_if_shared(&metadata)?;
     let text = note::read_manifest(File::open(file).map_err(Error::new)?, metadata.len())?;
-    let faulty = |cause| Error(format!("its manifest is faulty: {cause}"));
+    let faulty = |cause| Error::new(format!("its manifest is faulty: {cause}"));
     let mut manifest = Manifest::parse(&text).map_err(faulty)?;
     let Manifest { framework, name, interface, .. } = &manifest;
     if !PLUGIN_FRAMEWORKS.contains(&&**framework) {
-        return Err(Error(format!("its framework is \"{framework}\", not one of {}", PLUGIN_FRAMEWORKS.join(", "))));
+        return Err(Error::new(format!(
+            "its framework is \"{framework}\", not one of {}",
+            PLUGIN_FRAMEWORKS.join(", ")
+        )));
     }
     if *interface != INTERFACE {
-        return Err(Error(format!(
+        return Err(Error::new(format!(
             "it needs version {interface} of the {framework} interface; this Weft has {INTERFACE}"
         )));
     }
     if !manifest.is_component() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
-        return Err(faulty(Error(format!("\"{name}\" cannot be a name: use a-z, 0-9 and _"))));
+        return Err(faulty(Error::new(format!("\"{name}\" cannot be a name: use a-z, 0-9 and _"))));
     }
     let parameters = manifest.take_parameters().map_err(faulty)?;
     Ok((manifest, parameters))

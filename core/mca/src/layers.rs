@@ -110,7 +110,7 @@ fn parse_file(file: &Path, read: std::io::Result<Vec<u8>>) -> Result<Vec<Given>>
         }
         parse(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"), &path)
     });
-    parsed.map_err(|cause| Error(format!("cannot read the parameter file {path}: {cause}")))
+    parsed.map_err(|cause| Error::new(format!("cannot read the parameter file {path}: {cause}")))
 }
 
 fn parse_toml(text: &str, path: &str) -> Result<Vec<Given>> {
@@ -135,7 +135,7 @@ fn parse_conf(text: &str, path: &str) -> Result<Vec<Given>> {
             Some((name, value)) if name.split_whitespace().count() == 1 => {
                 Ok(Given::new(name, unquoted(value.trim()), format!("{path}:{number}")))
             }
-            _ => Err(Error(format!("line {number}: expected \"name = value\", found \"{line}\""))),
+            _ => Err(Error::new(format!("line {number}: expected \"name = value\", found \"{line}\""))),
         })
         .collect()
 }

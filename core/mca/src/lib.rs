@@ -12,13 +12,13 @@ mod manifest;
 mod note;
 mod open_mpi;
 mod parameter;
+mod plugin;
 mod prefix;
 mod registry;
 mod selection;
 mod suggest;
 mod value;
 
-use std::fmt;
 use std::sync::OnceLock;
 
 pub use discovery::Component;
@@ -27,34 +27,16 @@ pub use lifecycle::{Frameworks, Module, Plan};
 pub use logging::{forward_log, label_log};
 pub use manifest::Builtin;
 pub use parameter::{Parameter, Setting};
+pub use plugin::Fatal;
 pub use prefix::prefix;
 pub use registry::Mca;
 pub use selection::{Choice, Selection};
-pub use suggest::did_you_mean;
+pub use suggest::{alternatives, did_you_mean};
 pub use value::{Kind, Value};
+pub use weft_plugin_api::{Error, Result};
 
 #[doc(hidden)]
 pub use inventory;
-
-/// What went wrong, in words for the user.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(String);
-
-impl Error {
-    pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string())
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
-pub type Result<T> = std::result::Result<T, Error>;
 
 /// This process's components and parameters. The first call reads them and starts logging; later calls are free.
 pub fn process() -> Result<&'static Mca> {

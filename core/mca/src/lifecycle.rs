@@ -53,7 +53,7 @@ impl<'a> Plan<'a> {
         let is_open = |name: &&str| frameworks.opened.iter().any(|opened| opened.name == *name);
         let Some(ready) = self.steps.iter().position(|step| step.needs.iter().all(is_open)) else {
             let names: Vec<&str> = self.steps.iter().map(|step| step.name).collect();
-            return Err(Error(format!("{} need each other, or a framework that is missing", names.join(", "))));
+            return Err(Error::new(format!("{} need each other, or a framework that is missing", names.join(", "))));
         };
         (self.steps.remove(ready).open)(frameworks)
     }
@@ -71,7 +71,7 @@ fn close<M: Module>(module: Rc<dyn Any>) -> Result<()> {
 }
 
 fn combine(errors: impl IntoIterator<Item = Error>) -> Error {
-    Error(errors.into_iter().map(|error| error.0).collect::<Vec<_>>().join("\n  "))
+    Error::new(errors.into_iter().map(|error| error.to_string()).collect::<Vec<_>>().join("\n  "))
 }
 
 /// Owns the open frameworks. Dropping it closes them too, and loses the errors.
@@ -97,7 +97,7 @@ impl Frameworks {
 
     fn close_all(&mut self) -> Vec<Error> {
         let close = |Opened { name, module, close }| {
-            close(module).err().map(|cause| Error(format!("cannot close the {name} framework: {cause}")))
+            close(module).err().map(|cause| Error::new(format!("cannot close the {name} framework: {cause}")))
         };
         self.opened.drain(..).rev().filter_map(close).collect()
     }

@@ -2,13 +2,13 @@
 //!
 //! An event belongs to the framework that its crate is named after: `weft_coll::tree` obeys `coll_base_verbose`.
 
-use std::fmt::{self, Write as _};
-use std::io::Write as _;
+use std::fmt;
+use std::io::Write;
 use std::sync::OnceLock;
 
-use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Metadata, Subscriber, span};
+use weft_plugin_api::{Log, LogLevel, RStr};
 
 use crate::Mca;
 
@@ -25,6 +25,11 @@ pub fn forward_log(origin: &str, level: Level, text: &str) {
     let line = format!("[weft{label}] {} {origin}: {text}\n", level.as_str().to_ascii_lowercase());
     // One write keeps the line whole, and a closed stream is no reason to end a job.
     let _ = std::io::stderr().write_all(line.as_bytes());
+}
+
+/// Leaves out the file that a plugin's description ends with.
+pub(crate) extern "C" fn write(source: RStr<'_>, level: LogLevel, text: RStr<'_>) {
+    forward_log(source.split(" (").next().unwrap_or_default(), level.into(), &text);
 }
 
 impl Mca {
@@ -66,15 +71,8 @@ impl Subscriber for Printer {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut text = String::new();
-        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
-            let _ = match field.name() {
-                "message" => write!(text, "{value:?}"),
-                name => write!(text, " {name}={value:?}"),
-            };
-        });
-        let metadata = event.metadata();
-        forward_log(metadata.target().trim_start_matches("weft_"), *metadata.level(), &text);
+        let source = event.metadata().target().trim_start_matches("weft_").into();
+        Log { level: LogLevel::Trace, source, write }.event(event);
     }
 
     // Spans are never enabled.

@@ -85,7 +85,7 @@ impl Manifest {
             framework => framework.to_owned(),
         };
         let limit = |limit: Option<toml::Value>| {
-            let refuse = || Error(format!("the limits of {name} must be {}", kind.expectation()));
+            let refuse = || Error::new(format!("the limits of {name} must be {}", kind.expectation()));
             limit.map(|limit| kind.parse(&toml_text(&limit)).ok_or_else(refuse)).transpose()
         };
         let (min, max) = (limit(min)?, limit(max)?);
@@ -112,5 +112,5 @@ pub(crate) fn join(parts: &[&str]) -> String {
 pub(crate) fn toml_error(text: &str, error: &toml::de::Error) -> Error {
     let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start).min(text.len())];
     let line = before.split(|&byte| byte == b'\n').count();
-    Error(format!("line {line}: {}", error.message().replace('\n', ", ")))
+    Error::new(format!("line {line}: {}", error.message().replace('\n', ", ")))
 }

@@ -15,7 +15,7 @@ const MANIFEST: u32 = 1;
 pub(crate) fn read_manifest(file: File, length: u64) -> Result<String> {
     let data = &ReadCache::new(file);
     let foreign = |_| Error::new("it is not a 64-bit shared library");
-    let truncated = || Error(format!("it is truncated, at {length} bytes"));
+    let truncated = || Error::new(format!("it is truncated, at {length} bytes"));
     let header = FileHeader64::<Endianness>::parse(data).map_err(foreign)?;
     let endian = header.endian().map_err(foreign)?;
     let segments = header.program_headers(endian, data).map_err(|_| truncated())?;

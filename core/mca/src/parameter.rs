@@ -47,7 +47,7 @@ impl Parameter {
     }
 
     pub(crate) fn parse(&self, text: &str, source: &str) -> Result<Setting> {
-        let refuse = |advice: String| Error(format!("{} cannot be \"{text}\" (from {source}){advice}", self.name));
+        let refuse = |advice: String| Error::new(format!("{} cannot be \"{text}\" (from {source}){advice}", self.name));
         let value =
             self.kind.parse(text).ok_or_else(|| refuse(format!("\n  it must be {}", self.kind.expectation())))?;
         if let (Kind::Choice, Value::Text(word)) = (self.kind, &value)

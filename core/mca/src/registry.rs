@@ -75,7 +75,7 @@ impl Mca {
 
     /// Checks and sets a parameter for whatever reads it from now on, and returns any warnings.
     pub fn set(&self, name: &str, text: &str, source: &str) -> Result<Vec<String>> {
-        let parameter = self.parameter(name).ok_or_else(|| Error(format!("no parameter is named \"{name}\"")))?;
+        let parameter = self.parameter(name).ok_or_else(|| Error::new(format!("no parameter is named \"{name}\"")))?;
         let setting = parameter.parse(text, source)?;
         let warnings = match parameter.kind {
             Kind::Components => self.check_selection(name, &setting)?,

@@ -97,7 +97,7 @@ impl Mca {
         let available: Vec<&str> = all.iter().map(|choice| &*choice.component.name).collect();
         let refuse = |name: &str, message: String| {
             let rejections: String = self.catalogue.rejections.iter().map(|line| format!("\n  {line}")).collect();
-            Err(Error(format!("{message} (from {source}){}{rejections}", alternatives(name, &available))))
+            Err(Error::new(format!("{message} (from {source}){}{rejections}", alternatives(name, &available))))
         };
         if request.excludes {
             if selection.chosen.is_empty() && !available.is_empty() {

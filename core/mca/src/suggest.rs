@@ -8,7 +8,7 @@ pub fn did_you_mean<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -
 }
 
 /// The second line of a message about a name that is not one of `names`.
-pub(crate) fn alternatives(given: &str, names: &[&str]) -> String {
+pub fn alternatives(given: &str, names: &[&str]) -> String {
     let guess = did_you_mean(given, names.iter().copied()).map(|guess| guess + " ").unwrap_or_default();
     format!("\n  {guess}available: {}", if names.is_empty() { "none".to_owned() } else { names.join(", ") })
 }
