@@ -1,1 +1,5 @@
-fn main() {}
+//! The executable behind every command in a prefix's bin folder.
+
+fn main() -> std::process::ExitCode {
+    weft_cli::main()
+}
