@@ -1,0 +1,1 @@
+//! How plain arguments become the engine's types.

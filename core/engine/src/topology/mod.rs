@@ -1,0 +1,4 @@
+//! Virtual topologies.
+
+/// A communicator's duplicates share it.
+pub enum Topology {}
