@@ -1,0 +1,200 @@
+/* Runs the cases that the driver names, and appends what happens to the file `report` in a scratch folder:
+ *
+ *   PROGRAM --list
+ *   PROGRAM FOLDER MILLISECONDS PATIENCE CORE CORE NAME:BYTES...
+ */
+#define _GNU_SOURCE
+#include "harness.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { BATCHES = 10, FEWEST_BATCHES = 2, PROBE_TRIPS = 100, SPINS_BEFORE_YIELD = 2000, MOST_BUFFERS = 16 };
+
+int rank, ranks, peer;
+
+static const char *folder;
+static int report;
+static double seconds_per_case;
+static _Atomic long *line;
+
+static struct {
+    long turns;
+    int warm, batches;
+    double started, spent, line_before;
+    _Atomic int wrong;
+    void *buffers[MOST_BUFFERS];
+    int buffer_count;
+} current;
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+static void require(int worked, const char *what) {
+    if (worked) return;
+    perror(what);
+    exit(1);
+}
+
+static void give_up(int signal) {
+    (void)signal;
+    _exit(write(report, "hung\n", 5) == 5 ? 1 : 2);
+}
+
+const char *scratch_file(const char *name) {
+    static char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return path;
+}
+
+/* The one-way time of a cache line between the two ranks, in nanoseconds. A virtual machine's cores move between a
+ * shared cache and separate ones, and only batches of the same kind can be compared. 0 when the cores are crowded. */
+static double probe_line(void) {
+    static long passes;
+    if (ranks != 2) return 0;
+    double started = 0;
+    for (int trip = -1; trip < PROBE_TRIPS; trip++, passes += 2) {
+        for (int spins = 0, found; atomic_load(line) != passes + rank; spins++) {
+            if (spins < SPINS_BEFORE_YIELD) continue;
+            /* The peer may still need something that this rank's library holds back. */
+            MPI_Iprobe(peer, 0, WORLD, &found, MPI_STATUS_IGNORE);
+            sched_yield();
+        }
+        if (trip == 1) started = now();
+        atomic_store_explicit(line, passes + rank + 1, memory_order_release);
+    }
+    return (now() - started) * 1e9 / (2 * (PROBE_TRIPS - 2));
+}
+
+/* Records the batch that just ended, and sizes the next. Returns whether there is a next. */
+static int end_batch(int operations) {
+    double own = now() - current.started, took;
+    MPI_Allreduce(&own, &took, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+    double wanted = seconds_per_case / BATCHES, line_after = probe_line();
+    /* The first batch of a useful length only warms up. */
+    int long_enough = took >= wanted / 2;
+    if (current.warm > 1 || (current.warm && long_enough)) {
+        double microseconds = took * 1e6 / current.turns / operations;
+        if (rank == 0) dprintf(report, "sample %.6g %.0f %.0f\n", microseconds, current.line_before, line_after);
+        current.batches++;
+        current.spent += took;
+        current.warm = 2;
+    } else if (long_enough) {
+        current.warm = 1;
+    }
+    double growth = wanted < 8 * took ? wanted / took : 8;
+    current.turns = current.turns * growth + 1;
+    current.line_before = line_after;
+    return current.batches < FEWEST_BATCHES || current.spent < seconds_per_case;
+}
+
+long next_batch(int operations) {
+    if (current.turns == 0) current.turns = 1;
+    else if (!end_batch(operations)) return 0;
+    MPI_Barrier(WORLD);
+    current.started = now();
+    return current.turns;
+}
+
+void expect(int right) {
+    if (!right) current.wrong = 1;
+}
+
+void *blank(size_t bytes) {
+    void *buffer = malloc(bytes + 1);
+    require(buffer && current.buffer_count < MOST_BUFFERS, "a buffer");
+    /* Unlike memset, this cannot become a calloc that leaves the pages unmapped. */
+    explicit_bzero(buffer, bytes);
+    return current.buffers[current.buffer_count++] = buffer;
+}
+
+void fill(void *buffer, size_t bytes, int seed) {
+    for (size_t i = 0; i < bytes; i++) ((unsigned char *)buffer)[i] = pattern(i, seed);
+}
+
+void *filled(size_t bytes, int seed) {
+    void *buffer = blank(bytes);
+    fill(buffer, bytes, seed);
+    return buffer;
+}
+
+void expect_filled(const void *buffer, size_t bytes, int seed) {
+    unsigned char differences = 0;
+    for (size_t i = 0; i < bytes; i++) differences |= ((const unsigned char *)buffer)[i] ^ pattern(i, seed);
+    expect(!differences);
+}
+
+void expect_all(const void *buffer, size_t bytes, unsigned char value) {
+    /* A buffer equals itself shifted by one only if all its bytes are equal, and memcmp reads at full speed. */
+    const unsigned char *data = buffer;
+    expect(bytes == 0 || (data[0] == value && memcmp(data, data + 1, bytes - 1) == 0));
+}
+
+static void run(char *request) {
+    if (rank == 0) dprintf(report, "case %s\n", request);
+    const char *name = strsep(&request, ":");
+    const Case *found = cases;
+    while (found->name && strcmp(found->name, name)) found++;
+    require(found->name && request, name);
+
+    memset(&current, 0, sizeof current);
+    found->measure(strtoull(request, NULL, 10));
+    int own = current.wrong, wrong;
+    MPI_Allreduce(&own, &wrong, 1, MPI_INT, MPI_MAX, WORLD);
+    if (rank == 0) dprintf(report, wrong ? "wrong\n" : "right\n");
+    while (current.buffer_count) free(current.buffers[--current.buffer_count]);
+}
+
+/* A pair of ranks gets a core each; a crowd shares both. */
+static void bind_to(char **cores) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (int i = 0; i < 2; i++)
+        if (ranks > 2 || i == rank) CPU_SET(atoi(cores[i]), &set);
+    require(sched_setaffinity(0, sizeof set, &set) == 0, "binding to a core");
+}
+
+static void map_line(void) {
+    int file = open(scratch_file("line"), O_RDWR | O_CREAT, 0600);
+    require(file >= 0 && ftruncate(file, sizeof *line) == 0, "the shared line");
+    line = mmap(NULL, sizeof *line, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    require(line != MAP_FAILED, "the shared line");
+}
+
+int main(int argc, char **argv) {
+    if (argc < 7) {
+        for (const Case *each = cases; each->name; each++) printf("%s %s\n", each->name, each->sizes);
+        return 0;
+    }
+    folder = argv[1];
+    seconds_per_case = atof(argv[2]) / 1000;
+    int patience = atoi(argv[3]), provided;
+    report = open(scratch_file("report"), O_WRONLY | O_CREAT | O_APPEND, 0600);
+    require(report >= 0, "the report");
+    map_line();
+    signal(SIGALRM, give_up);
+    alarm(patience);
+
+    MPI_Init_thread(NULL, NULL, thread_level, &provided);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &ranks);
+    require(provided >= thread_level && ranks > 1, "the job is not as asked");
+    peer = rank ^ 1;
+    bind_to(argv + 4);
+    for (int i = 6; i < argc; i++) {
+        alarm(patience);
+        run(argv[i]);
+    }
+    return MPI_Finalize();
+}
