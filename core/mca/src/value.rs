@@ -105,7 +105,7 @@ fn parse_size(word: &str) -> Option<u64> {
 }
 
 impl Value {
-    pub(crate) fn number(&self) -> Option<i128> {
+    pub fn number(&self) -> Option<i128> {
         match *self {
             Self::Size(bytes) => Some(bytes.into()),
             Self::Integer(number) => Some(number.into()),
