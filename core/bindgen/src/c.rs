@@ -78,7 +78,8 @@ fn prototypes() -> String {
         let parameters = format!("const {} *{from}_status, {} *{to}_status", status_type(from), status_type(to));
         lines.push(("int".to_owned(), format!("MPI_Status_{from}2{to}({parameters})")));
     }
-    let declare = |prefix| lines.iter().map(|(returns, rest)| format!("{returns} {prefix}{rest};\n")).collect::<String>();
+    let declare =
+        |prefix| lines.iter().map(|(returns, rest)| format!("{returns} {prefix}{rest};\n")).collect::<String>();
     format!("{}\n{}", declare(""), declare("P"))
 }
 

@@ -22,7 +22,7 @@ pub fn generate(family: Family) -> String {
         codecs.push(handle_codec(family, kind, &section));
         fortran.push(fortran_codec(family, kind, &section));
     }
-    let swap = "swap(value, Abi::all_handles(), 1)".to_owned();
+    let swap = "swap(value, Abi::ALL_HANDLES, 1)".to_owned();
     codecs.push(Codec { kind: "t_pvar", forth: swap.clone(), back: swap });
 
     let mut code = modules("decode", "encode", &codecs) + &modules("to_fortran", "from_fortran", &fortran);
@@ -34,7 +34,9 @@ pub fn generate(family: Family) -> String {
     let names: String = named.map(|c| format!("{} {} {}\n", c.kind, c.standard(), c.name)).collect();
     let arms: String = codecs.iter().map(|c| format!("{0:?} => decode::{0}(value),\n", c.kind)).collect();
     let encoders = ["rank", "tag", "error", "keyval", "flavor", "model", "order", "distribution", "darg", "t_safety"];
-    let encoders = encoders.map(|kind| format!("const {}: Codec = Codec {{ decode: decode::{kind}, encode: encode::{kind} }};\n", kind.to_uppercase()));
+    let encoders = encoders.map(|kind| {
+        format!("const {}: Codec = Codec {{ decode: decode::{kind}, encode: encode::{kind} }};\n", kind.to_uppercase())
+    });
     code += &format!(
         "impl Constants for Abi {{\nconst NAMES: &str = {names:?};\n{}\
          const STATUS: StatusLayout = StatusLayout {{ integers: limit::F_STATUS_SIZE, source: limit::F_SOURCE, \
@@ -58,7 +60,10 @@ fn modules(forth: &str, back: &str, codecs: &[Codec]) -> String {
 
 /// A `match` of `value`, in which the first of several arms for one value counts.
 fn lookup(arms: impl IntoIterator<Item = (i64, String)>, otherwise: &str) -> String {
-    format!("match value {{ {}{otherwise} }}", arms.into_iter().map(|(from, to)| format!("{from} => {to}, ")).collect::<String>())
+    format!(
+        "match value {{ {}{otherwise} }}",
+        arms.into_iter().map(|(from, to)| format!("{from} => {to}, ")).collect::<String>()
+    )
 }
 
 fn integer_codec(family: Family, section: &[Constant]) -> Codec {
@@ -70,7 +75,9 @@ fn integer_codec(family: Family, section: &[Constant]) -> Codec {
     let refused = || decoded().chain(section.iter().map(|c| (c.standard(), "UNKNOWN".to_owned())));
     let (forth, back) = match kind {
         // The standard's value is a valid block size in the other families.
-        "darg" => (format!("swap(value, {}, UNDEFINED)", pairs[0].0), format!("swap(value, {}, UNDEFINED)", pairs[0].0)),
+        "darg" => {
+            (format!("swap(value, {}, UNDEFINED)", pairs[0].0), format!("swap(value, {}, UNDEFINED)", pairs[0].0))
+        }
         _ if family == Family::Standard => ("value".to_owned(), "value".to_owned()),
         "assert" | "amode" => {
             let reversed: Vec<_> = pairs.iter().map(|&(own, standard)| (standard, own)).collect();
@@ -111,7 +118,9 @@ fn handle_codec(family: Family, kind: &HandleKind, section: &[Constant]) -> Code
                 // Most of MPICH's datatypes differ in their lowest byte, which spares the hot path a search.
                 "datatype" => {
                     let mut by_low_byte = [(0, 0); 128];
-                    pairs().filter(|(own, _)| own >> 24 == 0x4c).for_each(|pair| by_low_byte[pair.0 as usize & 127] = pair);
+                    pairs()
+                        .filter(|(own, _)| own >> 24 == 0x4c)
+                        .for_each(|pair| by_low_byte[pair.0 as usize & 127] = pair);
                     format!(
                         "static BASIC: [(u32, u32); 128] = {by_low_byte:?};\nlet value = i64::from(value as u32);\n\
                          match BASIC[value as usize & 127] {{ (own, standard) if i64::from(own) == value => standard.into(), _ => {slow} }}"
@@ -136,7 +145,10 @@ fn fortran_codec(family: Family, kind: &HandleKind, section: &[Constant]) -> Cod
     let (forth, back) = if family == Family::OpenMpi {
         let pairs = || section.iter().filter_map(|c| Some((c.value(family)?, c.standard())));
         let to = lookup(pairs().map(|(own, standard)| (standard, own.to_string())), "0 => -1, _ => value");
-        let from = lookup(pairs().map(|(own, standard)| (own, standard.to_string())), &format!("_ => made_by_user({unsigned})"));
+        let from = lookup(
+            pairs().map(|(own, standard)| (own, standard.to_string())),
+            &format!("_ => made_by_user({unsigned})"),
+        );
         (format!("let value = decode::{name}(value); {to}"), format!("encode::{name}({from})"))
     } else {
         ("value".to_owned(), unsigned.to_owned())
@@ -155,7 +167,9 @@ fn objects(handles: &[Constant]) -> String {
             "file" => 1536,
             _ => 256,
         };
-        code += &format!("#[unsafe(no_mangle)]\npub static mut {symbol}: objects::Object<{size}> = objects::Object::BLANK;\n");
+        code += &format!(
+            "#[unsafe(no_mangle)]\npub static mut {symbol}: objects::Object<{size}> = objects::Object::BLANK;\n"
+        );
         list += &format!("visit(&raw const {symbol} as usize, {});\n", handle.standard());
     }
     format!("{code}pub fn for_each_object(visit: &mut dyn FnMut(usize, u32)) {{\n{list}}}\n")

@@ -55,7 +55,11 @@ impl Export<'_> {
             return twins(&name, &signature, returns, &format!("{inputs}{expression}"));
         }
         let Body { before, always, after } = body;
-        let entry = if takes_lock { "Entry::new(&CALL);\nlet mpi = entry.process()" } else { "Barrier" };
+        let entry = if takes_lock {
+            "let lock = enter();\nlet mpi: &Process = &lock;\nlet entry = Entry::new(mpi, &CALL)"
+        } else {
+            "let entry = Barrier"
+        };
         let failure = if self.function.is_tool() {
             "encode::error(error.code().0.into()) as i32".to_owned()
         } else {
@@ -65,7 +69,7 @@ impl Export<'_> {
         };
         let body = format!(
             "static CALL: Call = Call::new({name:?});\nconst WIDE: bool = {};\n\
-             let outcome = (|| -> Result<()> {{\nlet entry = {entry};\n{before}\
+             let outcome = (|| -> Result<()> {{\n{entry};\n{before}\
              let outcome: Result<_> = {expression};\n{always}let {} = outcome?;\n{after}Ok(())\n}})();\n\
              match outcome {{ Ok(()) => 0, Err(error) => {failure} }}",
             self.wide,
@@ -81,7 +85,10 @@ impl Export<'_> {
         let (objects, others): (Vec<_>, Vec<_>) = inputs.partition(|p| subject_variant(p).is_some());
         for parameter in objects.into_iter().chain(others) {
             let checked_anyway = matches!(parameter.kind, Kind::Handle(_)) && !self.function.is_used(parameter);
-            if self.is_passed(parameter) && self.meaning().contains("..") || self.names(&parameter.name) || checked_anyway {
+            if self.is_passed(parameter) && self.meaning().contains("..")
+                || self.names(&parameter.name)
+                || checked_anyway
+            {
                 self.bind_input(parameter, &mut body);
             }
         }
@@ -199,7 +206,10 @@ fn twins(name: &str, signature: &[(String, &str)], returns: &str, body: &str) ->
     let arguments: Vec<_> = signature.iter().map(|(name, _)| name.as_str()).collect();
     let head = "#[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn";
     let tail = format!("{name}({}) -> {returns}", parameters.join(", "));
-    format!("\n#[inline(never)]\n{head} P{tail} {{\n{body}\n}}\n{head} {tail} {{ P{name}({}) }}\n", arguments.join(", "))
+    format!(
+        "\n#[inline(never)]\n{head} P{tail} {{\n{body}\n}}\n{head} {tail} {{ P{name}({}) }}\n",
+        arguments.join(", ")
+    )
 }
 
 /// Handles and statuses to and from Fortran's form, which is also that of `MPI_Comm_toint`.

@@ -30,7 +30,10 @@ impl Export<'_> {
         };
         body.before += &match view {
             "it" => format!("let {name} = {value};\n"),
-            _ => format!("let mut held_{name} = {value};\nlet {name} = {};\n", view.replace("it", &format!("held_{name}"))),
+            _ => format!(
+                "let mut held_{name} = {value};\nlet {name} = {};\n",
+                view.replace("it", &format!("held_{name}"))
+            ),
         };
     }
 
@@ -60,7 +63,8 @@ impl Export<'_> {
         };
         let view = format!("&held_{name} as &dyn Fn(usize) -> Result<_>");
         let view = if parameter.optional { format!("(c_{name} != Abi::{absent}).then_some({view})") } else { view };
-        body.before += &format!("let held_{name} = |length: usize| -> Result<_> {{ Ok({value}) }};\nlet {name} = {view};\n");
+        body.before +=
+            &format!("let held_{name} = |length: usize| -> Result<_> {{ Ok({value}) }};\nlet {name} = {view};\n");
     }
 
     /// An `inout` argument.
@@ -75,7 +79,8 @@ impl Export<'_> {
             match parameter.kind {
                 Kind::Handle(kind) => {
                     let decode = codec("decode", &parameter.kind);
-                    let handles = format!("handles::<{element}, {}>(c_{name}, {length}, {name:?}, {decode})?", kind.object);
+                    let handles =
+                        format!("handles::<{element}, {}>(c_{name}, {length}, {name:?}, {decode})?", kind.object);
                     (handles, "&mut it[..]")
                 }
                 _ => (self.owned(parameter), "&mut it[..]"),
@@ -137,7 +142,9 @@ impl Export<'_> {
         let array = format!("array::<{element}, _>(c_{name}, {length}, {name:?}, |value| {convert})?");
         match parameter.kind {
             Kind::Range => format!("ranges(c_{name}, {length}, {name:?})?"),
-            Kind::String | Kind::Strings if parameter.optional => format!("if c_{name} == 0 {{ Vec::new() }} else {{ {array} }}"),
+            Kind::String | Kind::Strings if parameter.optional => {
+                format!("if c_{name} == 0 {{ Vec::new() }} else {{ {array} }}")
+            }
             _ if parameter.kind.name() == "weight" => format!("{{ let c_{name} = weights::<Abi>(c_{name}); {array} }}"),
             _ => array,
         }
@@ -162,12 +169,15 @@ impl Export<'_> {
         let name = &parameter.name;
         let state = parameter.uses.first().map_or("0".to_owned(), |state| format!("c_{state}"));
         let lower = c_type.to_lowercase();
-        let object = HANDLES.iter().find(|kind| c_type.starts_with(&format!("{}_", kind.prefix))).unwrap_or(&HANDLES[0]);
+        let object =
+            HANDLES.iter().find(|kind| c_type.starts_with(&format!("{}_", kind.prefix))).unwrap_or(&HANDLES[0]);
         let (handle, encode) = (self.element_type(&Kind::Handle(object)), format!("encode::{}", object.name));
         let count = if self.wide { "i64" } else { "i32" };
         match lower.trim_end_matches("_function") {
             "user" => format!("callback::user::<{count}, {handle}>(c_{name}, {name:?}, encode::datatype)?"),
-            "datarep_conversion" => format!("callback::conversion::<Abi, {count}>(c_{name}, {state}, encode::datatype)"),
+            "datarep_conversion" => {
+                format!("callback::conversion::<Abi, {count}>(c_{name}, {state}, encode::datatype)")
+            }
             "datarep_extent" => format!("callback::extent::<Abi>(c_{name}, {name:?}, {state}, encode::datatype)?"),
             kind if kind.ends_with("errhandler") => {
                 format!("callback::errhandler::<Abi, {handle}>(c_{name}, {name:?}, {encode})?")

@@ -10,7 +10,8 @@ impl Export<'_> {
     pub fn output_pattern(&self) -> String {
         let mut names = Vec::new();
         for parameter in self.returned() {
-            let name = if parameter.condition.is_some() { "found".to_owned() } else { format!("out_{}", parameter.name) };
+            let name =
+                if parameter.condition.is_some() { "found".to_owned() } else { format!("out_{}", parameter.name) };
             if !names.contains(&name) {
                 names.push(name);
             }
@@ -41,7 +42,8 @@ impl Export<'_> {
             },
             _ => format!("required(c_{name}, {name:?})?;\n"),
         };
-        let mut store = self.store(parameter, if room.is_some() { format!("room_{name}") } else { "usize::MAX".into() });
+        let mut store =
+            self.store(parameter, if room.is_some() { format!("room_{name}") } else { "usize::MAX".into() });
         if may_be_null && parameter.kind != Kind::String {
             store = format!("if c_{name} != 0 {{ {store} }}");
         }
@@ -90,13 +92,13 @@ impl Export<'_> {
                 format!("store_checked::<{element}>(c_{name}, {encode}(ToArg::to_arg(&{value})), {name:?})?;")
             }
             Kind::Handle(kind) => {
-                format!("store::<{element}>(c_{name}, {encode}(Handle::<{}>::to_arg(&{value})));", kind.object)
+                format!("store::<{element}>(c_{name}, {encode}(<Handle<{}> as ToArg>::to_arg(&{value})));", kind.object)
             }
             Kind::Status => format!("store_status::<Abi>(c_{name}, &{value});"),
             Kind::Pointer => format!("store_address::<Abi>(c_{name}, &{value});"),
             Kind::Attribute => {
                 let key = self.function.parameters.iter().find(|p| p.kind.name() == "keyval").map_or("", |p| &p.name);
-                format!("store_attribute::<Abi>(c_{name}, decode::keyval(c_{key}.into()), &{value});")
+                format!("store_attribute::<Abi>(mpi, c_{name}, decode::keyval(c_{key}.into()), &{value});")
             }
             Kind::String => match self.function.parameter(&parameter.uses[0]) {
                 None => format!("let length_{name} = store_string(c_{name}, limit::{}, &{value});", parameter.uses[0]),

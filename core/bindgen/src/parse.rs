@@ -61,7 +61,7 @@ fn parameter(text: &str) -> Result<Parameter> {
     let (text, uses) = enclosed(text, '(', ')').unwrap_or((text, ""));
     let mut modifiers: Vec<&str> = text.split_whitespace().collect();
     let kind = modifiers.pop().unwrap_or_default();
-    let mut take = |word| modifiers.iter().position(|&m| m == word).map(|at| modifiers.remove(at)).is_some();
+    let mut take = |word: &str| modifiers.iter().position(|&m| m == word).map(|at| modifiers.remove(at)).is_some();
     let directions = [("out", Direction::Out), ("inout", Direction::InOut), ("fill", Direction::Fill)];
     let parameter = Parameter {
         name: name.to_owned(),

@@ -1,0 +1,56 @@
+//! The user's buffers, and the addresses that have a meaning of their own.
+
+use std::rc::Rc;
+
+use weft_engine::args::Blocks;
+use weft_engine::{Address, Aint, Class, Count, Data, Datatype, Error, Process, Result};
+
+use crate::face::Face;
+use crate::values::store;
+
+/// `MPI_BUFFER_AUTOMATIC` in the standard ABI, and so in the engine.
+const AUTOMATIC: Address = Address(2);
+
+#[inline(always)]
+pub unsafe fn data<F: Face>(
+    mpi: &Process,
+    address: usize,
+    count: Count,
+    datatype: Rc<Datatype>,
+    name: &str,
+) -> Result<Data> {
+    // SAFETY: MPI's user keeps the memory valid until the operation has completed.
+    unsafe { Data::new(mpi, not_in_place::<F>(address, name)?, count, datatype, name) }
+}
+
+pub fn blocks<F: Face>(
+    address: usize,
+    name: &str,
+    counts: Vec<Count>,
+    displacements: Vec<Aint>,
+    datatypes: Vec<Rc<Datatype>>,
+) -> Result<Blocks> {
+    Ok(Blocks { address: not_in_place::<F>(address, name)?, counts, displacements, datatypes })
+}
+
+#[inline(always)]
+fn not_in_place<F: Face>(address: usize, name: &str) -> Result<Address> {
+    if address == F::IN_PLACE { Err(misplaced(name)) } else { Ok(Address(address)) }
+}
+
+#[cold]
+#[inline(never)]
+fn misplaced(name: &str) -> Error {
+    Error::argument(Class::Buffer, name, "MPI_IN_PLACE", "which this argument cannot be")
+}
+
+#[inline]
+pub fn buffer<F: Face>(address: usize) -> Address {
+    if address == F::BUFFER_AUTOMATIC { AUTOMATIC } else { Address(address) }
+}
+
+pub unsafe fn store_address<F: Face>(pointer: usize, address: &Address) {
+    let address = if *address == AUTOMATIC { F::BUFFER_AUTOMATIC } else { address.0 };
+    // SAFETY: passed on.
+    unsafe { store::<usize>(pointer, address as i64) }
+}

@@ -1,1 +1,0 @@
-//! How plain arguments become the engine's types.
