@@ -172,7 +172,7 @@ impl Export<'_> {
             _ => format!("load::<{}>(c_{}, \"\").unwrap_or(0)", self.element_type(&object.kind), object.name),
         };
         let variant = subject_variant(object).unwrap_or_default();
-        format!("Subject::{variant}(handle(decode::{}({value})))", object.kind.name())
+        format!("Subject::{variant}(to_handle(decode::{}({value})))", object.kind.name())
     }
 }
 

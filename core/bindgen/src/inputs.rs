@@ -125,10 +125,10 @@ impl Export<'_> {
             Kind::Integer(kind) => {
                 format!("integer({decoded}, {name:?}, Class::{})", parameter.class.as_deref().unwrap_or(kind.class))
             }
-            Kind::Handle(kind) if parameter.raw => format!("Result::Ok(handle::<{}>({decoded}))", kind.object),
+            Kind::Handle(kind) if parameter.raw => format!("Result::Ok(to_handle::<{}>({decoded}))", kind.object),
             Kind::Handle(kind) => {
                 let get = if parameter.optional { "get_optional" } else { "get" };
-                format!("mpi.{get}(handle::<{}>({decoded}), {name:?})", kind.object)
+                format!("mpi.{get}(to_handle::<{}>({decoded}), {name:?})", kind.object)
             }
             Kind::String => format!("string({value} as usize, {name:?})"),
             Kind::Strings => format!("Result::Ok(strings({value} as usize))"),

@@ -35,12 +35,12 @@ impl Export<'_> {
             _ if may_be_null => String::new(),
             (Kind::Status, _) => format!("check_status::<Abi>(c_{name}, {name:?})?;\n"),
             (Kind::String, _) => self.check_string(parameter),
-            (_, Shape::Array(_)) => format!("if room_{name} > 0 {{ required(c_{name}, {name:?})?; }}\n"),
+            (_, Shape::Array(_)) => format!("if room_{name} > 0 {{ non_null(c_{name}, {name:?})?; }}\n"),
             (_, Shape::OpenArray) => match self.function.parameters.iter().find_map(|other| self.length(other)) {
-                Some(room) => format!("if {room} > 0 {{ required(c_{name}, {name:?})?; }}\n"),
-                None => format!("required(c_{name}, {name:?})?;\n"),
+                Some(room) => format!("if {room} > 0 {{ non_null(c_{name}, {name:?})?; }}\n"),
+                None => format!("non_null(c_{name}, {name:?})?;\n"),
             },
-            _ => format!("required(c_{name}, {name:?})?;\n"),
+            _ => format!("non_null(c_{name}, {name:?})?;\n"),
         };
         let mut store =
             self.store(parameter, if room.is_some() { format!("room_{name}") } else { "usize::MAX".into() });
@@ -70,7 +70,7 @@ impl Export<'_> {
             };
             checks = format!("if integer::<usize>({value}, {limit:?}, Class::Arg)? > 0 ");
         }
-        format!("{checks}{{ required(c_{name}, {name:?})?; }}\n")
+        format!("{checks}{{ non_null(c_{name}, {name:?})?; }}\n")
     }
 
     fn store(&self, parameter: &Parameter, room: String) -> String {

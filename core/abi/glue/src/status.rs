@@ -8,7 +8,7 @@ use weft_engine::{Class, Error, ErrorCode, Rank, Result, Status, Subject, Tag};
 
 use crate::face::{Face, Translation};
 use crate::report::fail;
-use crate::values::required;
+use crate::values::non_null;
 
 /// The most integers in any face's status.
 pub(crate) const LARGEST_STATUS: usize = 8;
@@ -16,14 +16,14 @@ pub(crate) const LARGEST_STATUS: usize = 8;
 /// Checks a status that the call will write.
 #[inline]
 pub fn check_status<F: Face>(pointer: usize, name: &str) -> Result {
-    if F::STATUS_IGNORE == 0 { Ok(()) } else { required(pointer, name) }
+    if F::STATUS_IGNORE == 0 { Ok(()) } else { non_null(pointer, name) }
 }
 
 fn not_ignored<F: Face>(pointer: usize, name: &str) -> Result {
     if pointer == F::STATUS_IGNORE {
         return Err(Error::argument(Class::Arg, name, "MPI_STATUS_IGNORE", "which this argument cannot be"));
     }
-    required(pointer, name)
+    non_null(pointer, name)
 }
 
 #[inline]
@@ -92,7 +92,7 @@ pub unsafe fn status_writer<F: Face>(pointer: usize, length: usize, name: &str) 
     if pointer == F::STATUS_IGNORE || length == 0 {
         return Ok(None);
     }
-    required(pointer, name)?;
+    non_null(pointer, name)?;
     Ok(Some(StatusWriter { pointer, length, face: PhantomData }))
 }
 

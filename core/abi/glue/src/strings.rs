@@ -7,10 +7,10 @@ use std::path::Path;
 
 use weft_engine::Result;
 
-use crate::values::{load, required, store};
+use crate::values::{load, non_null, store};
 
 unsafe fn bytes<'a>(pointer: usize, name: &str) -> Result<&'a [u8]> {
-    required(pointer, name)?;
+    non_null(pointer, name)?;
     // SAFETY: it is not null, so it points to a string.
     Ok(unsafe { CStr::from_ptr(pointer as *const c_char) }.to_bytes())
 }

@@ -53,12 +53,12 @@ fn refuse(value: i64, name: &str, class: Class) -> Error {
 }
 
 #[inline(always)]
-pub fn handle<T>(value: i64) -> Handle<T> {
+pub fn to_handle<T>(value: i64) -> Handle<T> {
     Handle::from_raw(value as u32)
 }
 
 #[inline]
-pub fn required(pointer: usize, name: &str) -> Result {
+pub fn non_null(pointer: usize, name: &str) -> Result {
     if pointer == 0 { Err(null(name)) } else { Ok(()) }
 }
 
@@ -70,12 +70,12 @@ pub(crate) fn null(name: &str) -> Error {
 
 #[inline]
 pub unsafe fn load<C: Word>(pointer: usize, name: &str) -> Result<i64> {
-    required(pointer, name)?;
+    non_null(pointer, name)?;
     // SAFETY: it is not null, so it points to a `C`.
     Ok(unsafe { (pointer as *const C).read() }.widen())
 }
 
-/// The pointer was checked with [`required`] before the call.
+/// The pointer was checked with [`non_null`] before the call.
 #[inline]
 pub unsafe fn store<C: Word>(pointer: usize, value: i64) {
     // SAFETY: it is not null, so it points to a `C`.
@@ -104,7 +104,7 @@ unsafe fn view<'a, C>(pointer: usize, length: usize, name: &str) -> Result<&'a [
     if length == 0 {
         return Ok(&[]);
     }
-    required(pointer, name)?;
+    non_null(pointer, name)?;
     // SAFETY: it is not null, so it points to `length` elements.
     Ok(unsafe { std::slice::from_raw_parts(pointer as *const C, length) })
 }
@@ -141,7 +141,7 @@ pub unsafe fn handles<C: Word, T>(
 ) -> Result<SmallVec<[Handle<T>; INLINE_HANDLES]>> {
     // SAFETY: passed on.
     let array = unsafe { view::<C>(pointer, length, name) }?;
-    Ok(array.iter().map(|element| handle(decode(element.widen()))).collect())
+    Ok(array.iter().map(|element| to_handle(decode(element.widen()))).collect())
 }
 
 pub unsafe fn ranges(pointer: usize, length: usize, name: &str) -> Result<Vec<[i32; 3]>> {
