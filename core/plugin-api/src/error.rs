@@ -8,7 +8,10 @@ use abi_stable::std_types::{RResult, RString};
 /// What went wrong, in words for the user.
 #[repr(C)]
 #[derive(Clone, Debug, PartialEq, Eq, StableAbi)]
-pub struct Error(RString);
+pub struct Error {
+    message: RString,
+    panic: bool,
+}
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -18,19 +21,27 @@ pub type Fallible<T> = RResult<T, Error>;
 impl Error {
     #[cold]
     pub fn new(message: impl fmt::Display) -> Self {
-        Self(message.to_string().into())
+        Self { message: message.to_string().into(), panic: false }
     }
 
     /// Puts what was being done in front of the cause.
     #[cold]
     pub fn during(self, action: impl fmt::Display) -> Self {
-        Self::new(format_args!("{action}: {self}"))
+        Self { message: format!("{action}: {self}").into(), ..self }
+    }
+
+    pub(crate) fn from_panic(message: &str) -> Self {
+        Self { message: format!("it panicked: {message}").into(), panic: true }
+    }
+
+    pub fn is_panic(&self) -> bool {
+        self.panic
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
+        formatter.write_str(&self.message)
     }
 }
 

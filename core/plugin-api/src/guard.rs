@@ -47,7 +47,7 @@ impl Alarm {
 
 fn described(panic: Box<dyn Any + Send>) -> Error {
     let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    Error::new(format_args!("it panicked: {}", text.unwrap_or("no message")))
+    Error::from_panic(text.unwrap_or("no message"))
 }
 
 /// Implements the listed methods for [`Guarded`] by passing them on.

@@ -21,6 +21,8 @@ pub struct Identity {
     /// Whether they outnumber the cores.
     pub crowded: bool,
     pub host_name: RString,
+    /// Whether the user named this component. If not, a failed open is passed over in silence.
+    pub asked: bool,
     /// Known only to the processes that may talk to this one. A transport admits no other.
     pub secret: [u8; 16],
 }
@@ -42,6 +44,9 @@ pub trait Services {
     fn share(&self, descriptor: i32) -> Fallible<u64>;
     /// Gives a descriptor that the caller owns, or none for a file that was withdrawn.
     fn fetch(&self, owner: Peer, file: u64) -> Fallible<ROption<i32>>;
+    fn has_closed(&self, _peer: Peer, _epoch: u32) -> bool {
+        false
+    }
     fn locate(&self, _region: Region) -> ROption<SharedPlace> {
         ROption::RNone
     }
@@ -92,6 +97,12 @@ impl Host {
         let descriptor = self.services.fetch(owner, file).into_result()?.into_option();
         // SAFETY: `Services::fetch` hands over an open descriptor.
         Ok(descriptor.map(|descriptor| unsafe { OwnedFd::from_raw_fd(descriptor) }))
+    }
+
+    /// Whether that instance of a peer has closed in good order, which tells a farewell from a fault. It waits for the
+    /// launcher.
+    pub fn has_closed(&self, peer: Peer, epoch: u32) -> bool {
+        self.services.has_closed(peer, epoch)
     }
 
     /// Where `region` lies in the shared heap, which serves `MPI_Alloc_mem` and allocated windows.

@@ -49,6 +49,8 @@ pub struct Route {
 
 impl Route {
     pub const NONE: Self = Self { link: u32::MAX, endpoint: Endpoint(0) };
+    /// To an instance that has closed. Frames are dropped.
+    pub const CLOSED: Self = Self { link: u32::MAX - 1, endpoint: Endpoint(0) };
 }
 
 /// The way to every peer. A pml uses the methods; the fields are for the core and for test benches.
@@ -83,7 +85,7 @@ impl Links {
     fn reach(&mut self, peer: Peer) -> Option<(&mut Link, Endpoint)> {
         let route = self.route(peer);
         let link = self.links.get_mut(route.link as usize);
-        if link.is_none() {
+        if link.is_none() && route != Route::CLOSED {
             want(&mut self.wanted, peer);
         }
         Some((link?, route.endpoint))
@@ -98,7 +100,7 @@ impl Links {
     /// Sends a frame of `len` bytes that `fill` writes in place. False means no room now, or a frame too long.
     #[inline(always)]
     pub fn send(&mut self, peer: Peer, label: Label, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let Some((link, endpoint)) = self.reach(peer) else { return false };
+        let Some((link, endpoint)) = self.reach(peer) else { return self.route(peer) == Route::CLOSED };
         if len > link.limits.max_frame {
             return false;
         }

@@ -1,0 +1,69 @@
+//! Numbers processes, and knows where each one is.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use hashbrown::HashMap;
+use weft_bootstrap::{Bootstrap, HostId};
+use weft_plugin_api::{Peer, ProcessName};
+
+pub struct Directory {
+    pub bootstrap: Rc<dyn Bootstrap>,
+    /// Processes of other jobs, in the order in which they were first named.
+    strangers: RefCell<Vec<ProcessName>>,
+    numbers: RefCell<HashMap<ProcessName, Peer>>,
+}
+
+impl Directory {
+    pub fn new(bootstrap: Rc<dyn Bootstrap>) -> Self {
+        Self { bootstrap, strangers: RefCell::default(), numbers: RefCell::default() }
+    }
+
+    pub fn peer(&self, name: ProcessName) -> Peer {
+        let job = self.bootstrap.job();
+        if name.job == job.me.job && name.rank < job.size {
+            return Peer(name.rank);
+        }
+        *self.numbers.borrow_mut().entry(name).or_insert_with(|| {
+            let mut strangers = self.strangers.borrow_mut();
+            strangers.push(name);
+            Peer(job.size + strangers.len() as u32 - 1)
+        })
+    }
+
+    pub fn name(&self, peer: Peer) -> ProcessName {
+        let job = self.bootstrap.job();
+        match peer.0.checked_sub(job.size) {
+            None => ProcessName { job: job.me.job, rank: peer.0 },
+            Some(stranger) => self.strangers.borrow()[stranger as usize],
+        }
+    }
+
+    pub fn host_of(&self, peer: Peer) -> HostId {
+        self.bootstrap.host_of(self.name(peer)).unwrap_or_else(|cause| {
+            self.fail(&format!("cannot find {}: {cause}", self.describe_name(self.name(peer))));
+        })
+    }
+
+    pub fn is_local(&self, peer: Peer) -> bool {
+        self.host_of(peer) == self.bootstrap.job().host
+    }
+
+    pub fn describe(&self, peer: Peer) -> String {
+        self.describe_name(self.name(peer))
+    }
+
+    fn describe_name(&self, name: ProcessName) -> String {
+        match name.job == self.bootstrap.job().me.job {
+            true => format!("rank {}", name.rank),
+            false => format!("rank {} of job {:x}", name.rank, name.job),
+        }
+    }
+
+    /// Ends the job for a fault that no MPI call can report.
+    #[cold]
+    pub fn fail(&self, cause: &str) -> ! {
+        let job = self.bootstrap.job();
+        self.bootstrap.abort(1, &format!("rank {} on {}: {cause}", job.me.rank, job.host_name))
+    }
+}

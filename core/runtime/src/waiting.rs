@@ -1,0 +1,250 @@
+//! Progress, and how a thread waits: it spins briefly, then yields, then sleeps.
+
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+use smallvec::SmallVec;
+use weft_mca::Mca;
+use weft_plugin_api::btl::Armed;
+
+use crate::{Runtime, lock};
+
+/// A peer that writes just as this process arms may miss it, so the first sleep is short.
+pub(crate) const NAP: Duration = Duration::from_micros(500);
+pub(crate) const LONGEST_SLEEP: Duration = Duration::from_millis(100);
+/// After this long without activity, a wait counts as stalled.
+const STALL: Duration = Duration::from_millis(100);
+/// Events that one test takes at most, so that a flood cannot keep it from returning.
+const EVENTS_PER_TEST: usize = 256;
+
+pub(crate) struct Patience {
+    /// Empty turns before the first yield.
+    spins: u32,
+    /// How long to yield before sleeping.
+    yielding: Duration,
+}
+
+impl Patience {
+    pub fn new(mca: &Mca, crowded: bool) -> Self {
+        let micros = |name| Duration::from_micros(mca.size(name) as u64);
+        match crowded || mca.boolean("mpi_yield_when_idle") {
+            true => Self { spins: 0, yielding: micros("mpi_crowded_sleep_after") },
+            false => Self { spins: mca.size("mpi_spin_turns") as u32, yielding: micros("mpi_sleep_after") },
+        }
+    }
+}
+
+/// One wait's time without activity.
+struct Lull {
+    activity: u64,
+    turns: u32,
+    since: Option<Instant>,
+    sleeps: u32,
+}
+
+impl Runtime {
+    /// Counts as progress, for a wait that advanced through shared memory.
+    #[inline(always)]
+    pub fn note_activity(&self) {
+        self.activity.update(|count| count + 1);
+    }
+
+    /// Whether a thread's wait has seen no activity for a tenth of a second. Every task is then polled again.
+    #[inline]
+    pub fn stalled(&self) -> bool {
+        self.stalled.get()
+    }
+
+    /// Polls the transports and lets the channels answer. Says whether anything happened.
+    #[inline(always)]
+    pub(crate) fn move_frames(&self) -> bool {
+        let mut fabric = self.fabric.borrow_mut();
+        let mut moved = fabric.poll();
+        if fabric.busy != 0 {
+            moved |= fabric.answer();
+        }
+        if !fabric.wiring.completions.watched.is_empty() {
+            fabric.notify(&self.tasks);
+        }
+        if fabric.wiring.links.unpushed {
+            fabric.push();
+        }
+        let unrouted = !fabric.wiring.links.wanted.is_empty();
+        drop(fabric);
+        if unrouted {
+            self.connect_wanted();
+        }
+        if moved {
+            self.note_activity();
+            lock::rouse();
+        }
+        moved | unrouted
+    }
+
+    #[inline(always)]
+    fn turn(&self) -> bool {
+        self.turns.store(self.turns.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+        let moved = self.move_frames();
+        moved | (self.tasks.any_queued() && self.run_tasks())
+    }
+
+    #[inline(never)]
+    fn run_tasks(&self) -> bool {
+        let before = self.activity.get();
+        if self.tasks.run() {
+            self.note_activity();
+        }
+        let advanced = self.activity.get() != before;
+        if advanced {
+            lock::rouse();
+        }
+        advanced
+    }
+
+    /// Handles what has arrived, for a call that tests. If nothing has, a crowded rank gives its core away.
+    pub fn progress(&self) {
+        self.progress_until(|| false);
+    }
+
+    /// As [`Self::progress`], but it stops as soon as `ready` is true, and says whether it is.
+    #[inline]
+    pub fn progress_until(&self, mut ready: impl FnMut() -> bool) -> bool {
+        let mut events = 0;
+        let is_ready = loop {
+            if !self.busy_turn() {
+                let is_ready = ready();
+                if !is_ready && events == 0 {
+                    self.found_nothing();
+                }
+                break is_ready;
+            }
+            events += 1;
+            let is_ready = ready();
+            if is_ready || events == EVENTS_PER_TEST {
+                break is_ready;
+            }
+        };
+        self.push();
+        is_ready
+    }
+
+    #[inline(never)]
+    fn busy_turn(&self) -> bool {
+        self.turn()
+    }
+
+    fn found_nothing(&self) {
+        // Tests may be far apart, and then each must look everywhere.
+        self.fabric.borrow_mut().hasten();
+        if self.patience.spins == 0 {
+            lock::yield_now();
+        }
+    }
+
+    /// Makes progress until `ready` gives something. It is asked first, and after every turn.
+    #[inline(always)]
+    pub fn wait_for<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
+        let mut lull = Lull { activity: self.activity.get(), turns: 0, since: None, sleeps: 0 };
+        let output = loop {
+            if let Some(output) = ready() {
+                break output;
+            }
+            self.wait_a_turn(&mut lull);
+        };
+        if lull.sleeps != 0 {
+            self.end_lull(&mut lull);
+        }
+        self.push();
+        output
+    }
+
+    #[inline(always)]
+    pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
+        self.wait_for(|| ready().then_some(()));
+    }
+
+    #[inline(never)]
+    fn wait_a_turn(&self, lull: &mut Lull) {
+        // The caller has just found its condition false, so pausing before the turn cannot miss anything.
+        if self.activity.get() != lull.activity {
+            if lull.sleeps != 0 {
+                self.end_lull(lull);
+            }
+            *lull = Lull { activity: self.activity.get(), turns: 0, since: None, sleeps: 0 };
+        } else if lull.turns > self.patience.spins || lull.turns > 0 && self.awaits_launcher.get() > 0 {
+            self.pause(lull);
+        }
+        lull.turns = lull.turns.saturating_add(1);
+        lock::give_way();
+        self.turn();
+    }
+
+    fn pause(&self, lull: &mut Lull) {
+        // The clock is not worth reading for the few yields that most crowded waits take.
+        const UNTIMED_YIELDS: u32 = 8;
+        let patient = self.awaits_launcher.get() == 0;
+        if patient && lull.turns - self.patience.spins <= UNTIMED_YIELDS {
+            return self.yield_core();
+        }
+        let waited = lull.since.get_or_insert_with(Instant::now).elapsed();
+        if patient && waited < self.patience.yielding {
+            return self.yield_core();
+        }
+        if waited >= STALL && !self.stalled.replace(true) {
+            return self.tasks.wake_all();
+        }
+        lull.sleeps += 1;
+        self.sleep(if lull.sleeps == 1 { NAP } else { LONGEST_SLEEP }, true);
+    }
+
+    fn yield_core(&self) {
+        lock::yield_now();
+        // Beside a yield, a poll is cheap.
+        self.fabric.borrow_mut().hasten();
+    }
+
+    #[cold]
+    fn end_lull(&self, lull: &mut Lull) {
+        lull.sleeps = 0;
+        self.stalled.set(false);
+        // This thread has disarmed the transports, which other sleepers rely on.
+        lock::rouse();
+    }
+
+    /// Sleeps until a transport has work, or `longest` passes. Says whether another thread cut it short.
+    pub(crate) fn sleep(&self, longest: Duration, hears_launcher: bool) -> bool {
+        let mut descriptors = SmallVec::<[RawFd; 8]>::new();
+        let mut fabric = self.fabric.borrow_mut();
+        // Nothing tells a sender when room comes back.
+        let mut timeout = if fabric.busy != 0 || fabric.wiring.links.unpushed { NAP } else { longest };
+        fabric.armed = true;
+        for link in &mut fabric.wiring.links.links {
+            match link.btl.arm() {
+                Armed::Quiet => {}
+                Armed::Descriptor(descriptor) => descriptors.push(descriptor),
+                Armed::MustPoll => timeout = NAP,
+                Armed::Ready => return false,
+            }
+        }
+        drop(fabric);
+        if hears_launcher && self.awaits_launcher.get() > 0 {
+            descriptors.extend(self.directory.bootstrap.descriptor().map(|descriptor| descriptor.as_raw_fd()));
+        }
+        lock::sleep(&descriptors, timeout)
+    }
+
+    /// Ends when `ready`, which asks the launcher, gives something. A waiting thread sleeps at once meanwhile,
+    /// since the launcher may need its core.
+    pub async fn until_launcher<T>(&self, ready: impl FnMut() -> Option<T>) -> T {
+        struct Awaiting<'a>(&'a Runtime);
+        impl Drop for Awaiting<'_> {
+            fn drop(&mut self) {
+                self.0.awaits_launcher.update(|count| count - 1);
+            }
+        }
+        self.awaits_launcher.update(|count| count + 1);
+        let _awaiting = Awaiting(self);
+        self.until_some(ready).await
+    }
+}
