@@ -1,6 +1,6 @@
 //! A type's signature: the sequence of predefined types in its packed bytes.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use crate::tree::{Parts, Repr};
 use crate::{Basic, Class, Type};
@@ -57,12 +57,28 @@ impl Type {
         self.convert(elements, |of| of.summary().elements, Type::size).0
     }
 
-    /// Visits the signature of `count` elements as runs of one predefined type. Pairs come as their two halves.
-    pub fn signature<B>(&self, count: usize, visit: &mut dyn FnMut(Basic, usize) -> ControlFlow<B>) -> ControlFlow<B> {
+    /// Visits a range of packed bytes, which begins and ends between basic elements, as runs of one predefined type.
+    /// Pairs come as their two halves.
+    pub fn signature(
+        &self,
+        range: Range<usize>,
+        visit: &mut dyn FnMut(Basic, usize) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         match self.uniform() {
-            _ if count == 0 || self.size() == 0 => ControlFlow::Continue(()),
-            Some(basic) if !matches!(basic.class(), Class::Pair(..)) => visit(basic, count * self.summary().elements),
-            _ => (0..count).try_for_each(|_| self.children().try_for_each(|(child, n)| child.signature(n, visit))),
+            _ if range.is_empty() => {}
+            Some(basic) if !matches!(basic.class(), Class::Pair(..)) => visit(basic, range.len() / basic.size())?,
+            _ => {
+                let mut start = range.start - range.start % self.size();
+                while start < range.end {
+                    for (child, count) in self.children() {
+                        let length = child.size() * count;
+                        let within = |offset: usize| offset.saturating_sub(start).min(length);
+                        child.signature(within(range.start)..within(range.end), visit)?;
+                        start += length;
+                    }
+                }
+            }
         }
+        ControlFlow::Continue(())
     }
 }

@@ -1,8 +1,19 @@
 //! Reduction operations.
 
-use crate::{Class, Kind, Object, Process, Table};
+mod reducer;
 
-pub struct Op {}
+use std::rc::Rc;
+
+pub use reducer::Reducer;
+use weft_datatype::{Operation, Reduction};
+
+use crate::args::UserFunction;
+use crate::{Class, Data, Datatype, Error, Handle, Kind, Object, Process, Result, Table};
+
+pub enum Op {
+    Predefined(Operation),
+    User { function: UserFunction, commutes: bool },
+}
 
 impl Kind for Op {
     const NOUN: &str = "operation";
@@ -19,5 +30,87 @@ impl Object for Op {
     }
 }
 
+impl Op {
+    #[inline]
+    pub fn operation(&self) -> Option<Operation> {
+        match self {
+            Self::Predefined(operation) => Some(*operation),
+            Self::User { .. } => None,
+        }
+    }
+
+    pub fn user_function(&self) -> Option<&UserFunction> {
+        match self {
+            Self::Predefined(_) => None,
+            Self::User { function, .. } => Some(function),
+        }
+    }
+
+    #[inline]
+    pub fn is_commutative(&self) -> bool {
+        match self {
+            Self::Predefined(operation) => !is_one_sided(*operation),
+            Self::User { commutes, .. } => *commutes,
+        }
+    }
+
+    /// The kernel of a predefined operation, on a datatype whose elements all have one predefined type.
+    #[inline]
+    pub fn reduction(&self, datatype: &Datatype) -> Result<Reduction> {
+        let Some(operation) = self.operation() else {
+            fail!(Op, "op was made by MPI_Op_create, but must be predefined")
+        };
+        let map = datatype.map();
+        let kernel = match map.uniform() {
+            Some(basic) => Reduction::new(operation, basic),
+            None if map.size() == 0 => Reduction::new(Operation::NoOp, weft_datatype::Basic::Byte),
+            None => None,
+        };
+        kernel.ok_or_else(|| undefined(operation, datatype))
+    }
+
+    /// Any operation that a collective may use, on packed elements of the datatype.
+    #[inline]
+    pub fn reducer(&self, datatype: &Rc<Datatype>) -> Result<Reducer> {
+        match self {
+            Self::User { function, .. } => Ok(Reducer::User(function.clone(), datatype.clone())),
+            Self::Predefined(operation) if is_one_sided(*operation) => {
+                fail!(Op, "{} is only for one-sided communication", operation.name())
+            }
+            Self::Predefined(_) => self.reduction(datatype).map(Reducer::Kernel),
+        }
+    }
+}
+
+#[inline]
+fn is_one_sided(operation: Operation) -> bool {
+    matches!(operation, Operation::Replace | Operation::NoOp)
+}
+
+#[cold]
+fn undefined(operation: Operation, datatype: &Datatype) -> Error {
+    let elements = datatype.map().uniform().map_or("a datatype that mixes predefined types", |basic| basic.name());
+    Error::new(Class::Op, format_args!("{} is not defined on {elements}", operation.name()))
+}
+
 /// Gives the predefined handles their objects.
-pub(crate) fn define(_mpi: &Process) {}
+pub(crate) fn define(mpi: &Process) {
+    for operation in Operation::ALL {
+        mpi.ops.define(Handle::from_raw(operation.handle()), Op::Predefined(operation).into());
+    }
+}
+
+pub fn create(mpi: &Process, function: UserFunction, commutes: bool) -> Result<Handle<Op>> {
+    mpi.insert(Op::User { function, commutes })
+}
+
+pub fn free(mpi: &Process, op: &mut Handle<Op>) -> Result {
+    mpi.free(op, "op").map(drop)
+}
+
+pub fn reduce_local(_: &Process, input: Data, inout: Data, op: &Op) -> Result {
+    let reducer = op.reducer(inout.datatype())?;
+    ensure!(input.address() != inout.address() || inout.bytes() == 0, Buffer, "inbuf and inoutbuf are the same buffer");
+    reducer.fold_data(&input, &inout);
+    Ok(())
+}
