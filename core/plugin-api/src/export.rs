@@ -115,10 +115,23 @@ macro_rules! export_plugin {
                 $open(open, host, $construct)
             }
 
-            #[abi_stable::export_root_module]
             fn root_module() -> $crate::PluginRef<$host, $module> {
                 abi_stable::prefix_type::PrefixTypeTrait::leak_into_prefix($crate::Plugin { open: open_module })
             }
+
+            extern "C" fn load() -> abi_stable::library::RootModuleResult {
+                abi_stable::library::__call_root_module_loader(root_module)
+            }
+
+            // What `#[export_root_module]` makes, which would need `abi_stable` among the plugin's own dependencies.
+            #[unsafe(export_name = "_1as_0lib_1header_0root_bmodule_bloader")]
+            // SAFETY: `load` gives a root module of this very type.
+            static HEADER: abi_stable::library::LibHeader = unsafe {
+                abi_stable::library::LibHeader::from_constructor::<$crate::PluginRef<$host, $module>>(
+                    load,
+                    abi_stable::library::CheckTypeLayout::Yes,
+                )
+            };
         };
     };
 }

@@ -1,0 +1,84 @@
+//! Sending to one peer: through its inbox at first, then through a fast ring if one is free.
+
+use std::sync::atomic::Ordering;
+
+use weft_plugin_api::ProcessName;
+
+use crate::ring::{Mark, Reservation, Writer};
+use crate::segment::{INBOX, Segment};
+
+/// In the inbox: the writer's next frames are in the fast ring that the label names.
+pub const MOVED: u32 = Mark::SIGNALS;
+/// In a fast ring: its writer has closed.
+pub const LEFT: u32 = Mark::SIGNALS + 1;
+
+/// When rings are scarce, a sender earns one with this many frames.
+const FRAMES_BEFORE_CLAIM: u32 = 16;
+
+pub enum Refusal {
+    Full,
+    Closed,
+}
+
+pub struct Outbound {
+    writer: Writer,
+    has_ring: bool,
+    /// Frames through the inbox until the next try for a fast ring.
+    until_claim: u32,
+    pub segment: Segment,
+}
+
+impl Outbound {
+    pub fn new(segment: Segment, senders: u32) -> Self {
+        let until_claim = if senders <= segment.geometry.fast_rings { 0 } else { FRAMES_BEFORE_CLAIM };
+        // SAFETY: the writer is stored beside the segment.
+        Self { writer: Writer::new(unsafe { segment.ring(INBOX) }), has_ring: false, until_claim, segment }
+    }
+
+    #[inline(always)]
+    pub fn reserve(&mut self, mark: Mark, me: ProcessName) -> Result<(&mut [u8], Reservation), Refusal> {
+        let reserved = match self.has_ring || self.claim_ring(me) {
+            true => self.writer.reserve(mark),
+            false => self.writer.reserve_shared(mark, me),
+        };
+        let closed = || self.segment.state().closed.load(Ordering::Relaxed);
+        reserved.ok_or_else(|| if closed() { Refusal::Closed } else { Refusal::Full })
+    }
+
+    #[inline(never)]
+    fn claim_ring(&mut self, me: ProcessName) -> bool {
+        if self.until_claim > 0 {
+            self.until_claim -= 1;
+            return false;
+        }
+        self.until_claim = FRAMES_BEFORE_CLAIM;
+        let (claimed, rings) = (&self.segment.state().claimed, self.segment.geometry.fast_rings);
+        let take_lowest = |bits: u64| (bits.trailing_ones() < rings).then(|| bits | 1 << bits.trailing_ones());
+        // Pairs with the release of the bit in `Inbound::vacate`.
+        let Ok(before) = claimed.fetch_update(Ordering::Acquire, Ordering::Relaxed, take_lowest) else { return false };
+        let bit = before.trailing_ones();
+        let Some((_, moved)) = self.writer.reserve_shared(Mark { len: MOVED, label: bit as u8 }, me) else {
+            claimed.fetch_and(!(1 << bit), Ordering::Release);
+            return false;
+        };
+        // SAFETY: the segment is mapped, and the new writer is stored beside it.
+        unsafe {
+            moved.commit();
+            self.writer = Writer::new(self.segment.ring(bit as usize + 1));
+        }
+        self.has_ring = true;
+        true
+    }
+}
+
+impl Drop for Outbound {
+    /// Frees the fast ring for another sender. If it is full, the receiver merely keeps it.
+    fn drop(&mut self) {
+        if self.has_ring
+            && let Some((_, left)) = self.writer.reserve(Mark { len: LEFT, label: 0 })
+        {
+            // SAFETY: the segment is still mapped.
+            unsafe { left.commit() };
+        }
+    }
+}

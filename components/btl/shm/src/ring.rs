@@ -1,0 +1,250 @@
+//! A ring of frames in shared memory, with one reader and either one writer or many.
+//!
+//! Each frame takes one slot, a cache line whose first word says that it is there. A short frame lies in the same
+//! line, so it crosses between cores in one transfer. A longer one lies in the ring's bulk bytes. The word holds the
+//! slot's position, so nobody ever clears a slot.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use weft_plugin_api::ProcessName;
+
+const LINE: usize = 64;
+const SLOTS: u32 = 256;
+pub const SLOTS_SIZE: usize = SLOTS as usize * LINE;
+const WORD: usize = size_of::<u64>();
+/// The reader tells of short frames only this often, since a waiting writer takes the line away each time.
+const RELEASE_EVERY: u32 = 32;
+
+/// How many slots and bulk bytes a ring has passed, modulo 2³².
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Position {
+    slots: u32,
+    bytes: u32,
+}
+
+impl Position {
+    #[inline(always)]
+    fn from_word(word: u64) -> Self {
+        Self { slots: word as u32, bytes: (word >> 32) as u32 }
+    }
+
+    #[inline(always)]
+    fn word(self) -> u64 {
+        u64::from(self.slots) | u64::from(self.bytes) << 32
+    }
+}
+
+#[repr(C, align(128))]
+struct Counter(AtomicU64);
+
+#[repr(C)]
+pub struct Counters {
+    /// What the reader has finished with.
+    released: Counter,
+    /// What writers have taken, in a ring that they share.
+    taken: Counter,
+}
+
+/// What a slot's first word says.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Mark {
+    /// Up to 24 bits. From [`Mark::SIGNALS`] on, it is a signal without bytes.
+    pub len: u32,
+    pub label: u8,
+}
+
+impl Mark {
+    pub const SIGNALS: u32 = 0xff_fff0;
+
+    #[inline(always)]
+    fn bytes(self) -> usize {
+        if self.len < Self::SIGNALS { self.len as usize } else { 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ring {
+    counters: *const Counters,
+    slots: *mut u8,
+    bulk: *mut u8,
+    bulk_size: u32,
+}
+
+impl Ring {
+    /// # Safety
+    /// The pointers lead to aligned, zeroed shared memory of the right sizes, which outlives every copy of the ring.
+    pub unsafe fn new(counters: *mut u8, slots: *mut u8, bulk: *mut u8, bulk_size: u32) -> Self {
+        Self { counters: counters.cast(), slots, bulk, bulk_size }
+    }
+
+    #[inline(always)]
+    fn counters(&self) -> &Counters {
+        // SAFETY: by the contract of `new`.
+        unsafe { &*self.counters }
+    }
+
+    #[inline(always)]
+    fn slot(&self, position: Position) -> *mut u8 {
+        self.slots.wrapping_add((position.slots % SLOTS) as usize * LINE)
+    }
+
+    #[inline(always)]
+    fn word(&self, position: Position) -> &AtomicU64 {
+        // SAFETY: the slot is inside the ring, and its first word is only ever used as this atomic.
+        unsafe { AtomicU64::from_ptr(self.slot(position).cast()) }
+    }
+
+    /// In a shared ring, a slot ends with its writer's name.
+    #[inline(always)]
+    fn name(&self, position: Position) -> *mut ProcessName {
+        self.slot(position).wrapping_add(LINE - size_of::<ProcessName>()).cast()
+    }
+
+    /// Where a frame of `len` bytes at `position` lies, and the position after it.
+    #[inline(always)]
+    fn place<const SHARED: bool>(&self, position: Position, len: usize) -> (*mut u8, Position) {
+        let slots = position.slots.wrapping_add(1);
+        if len <= LINE - WORD - if SHARED { size_of::<ProcessName>() } else { 0 } {
+            return (self.slot(position).wrapping_add(WORD), Position { slots, ..position });
+        }
+        assert!(len <= self.bulk_size as usize / 2, "a frame is longer than the ring allows");
+        let len = len.next_multiple_of(LINE) as u32;
+        let offset = position.bytes & (self.bulk_size - 1);
+        // A frame never wraps: it skips the ring's end instead.
+        let (offset, skipped) = if offset + len > self.bulk_size { (0, self.bulk_size - offset) } else { (offset, 0) };
+        (self.bulk.wrapping_add(offset as usize), Position { slots, bytes: position.bytes.wrapping_add(skipped + len) })
+    }
+
+    fn released(&self) -> Position {
+        // Pairs with the store in `Reader::release`.
+        Position::from_word(self.counters().released.0.load(Ordering::Acquire))
+    }
+}
+
+/// A frame that is reserved and not yet visible.
+#[derive(Clone, Copy)]
+pub struct Reservation {
+    word: *const AtomicU64,
+    value: u64,
+}
+
+impl Reservation {
+    /// # Safety
+    /// Its ring is still mapped.
+    #[inline(always)]
+    pub unsafe fn commit(self) {
+        // SAFETY: by this function's contract. Pairs with the load in `Reader::peek`.
+        unsafe { &*self.word }.store(self.value, Ordering::Release);
+    }
+}
+
+pub struct Writer {
+    ring: Ring,
+    next: Position,
+    /// The reader's position when it was last looked at.
+    released: Position,
+}
+
+impl Writer {
+    /// A ring of its own is drained when a writer takes it over.
+    pub fn new(ring: Ring) -> Self {
+        Self { ring, next: ring.released(), released: ring.released() }
+    }
+
+    #[inline(always)]
+    fn fits(&mut self, end: Position) -> bool {
+        let fits = |released: Position| {
+            end.slots.wrapping_sub(released.slots) <= SLOTS
+                && end.bytes.wrapping_sub(released.bytes) <= self.ring.bulk_size
+        };
+        fits(self.released) || {
+            self.released = self.ring.released();
+            fits(self.released)
+        }
+    }
+
+    #[inline(always)]
+    fn reservation(&mut self, at: Position, start: *mut u8, mark: Mark) -> (&mut [u8], Reservation) {
+        let value = u64::from(at.slots.wrapping_add(1)) | u64::from(mark.len << 8 | u32::from(mark.label)) << 32;
+        // SAFETY: the reader has released these bytes, and no other writer has taken them.
+        (
+            unsafe { std::slice::from_raw_parts_mut(start, mark.bytes()) },
+            Reservation { word: self.ring.word(at), value },
+        )
+    }
+
+    /// Reserves in a ring that has no other writer.
+    #[inline(always)]
+    pub fn reserve(&mut self, mark: Mark) -> Option<(&mut [u8], Reservation)> {
+        let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
+        self.fits(end).then(|| {
+            let at = std::mem::replace(&mut self.next, end);
+            self.reservation(at, start, mark)
+        })
+    }
+
+    /// Reserves in a ring that has many writers.
+    pub fn reserve_shared(&mut self, mark: Mark, me: ProcessName) -> Option<(&mut [u8], Reservation)> {
+        let ring = self.ring;
+        let taken = &ring.counters().taken.0;
+        loop {
+            // Others may have gone round 2³² bytes since this writer looked, so its last look says nothing.
+            self.released = ring.released();
+            let at = Position::from_word(taken.load(Ordering::Relaxed));
+            let (start, end) = ring.place::<true>(at, mark.bytes());
+            if !self.fits(end) && taken.load(Ordering::Relaxed) == at.word() {
+                return None;
+            }
+            if taken.compare_exchange_weak(at.word(), end.word(), Ordering::Relaxed, Ordering::Relaxed).is_ok() {
+                // SAFETY: the slot is now this writer's.
+                unsafe { ring.name(at).write(me) };
+                return Some(self.reservation(at, start, mark));
+            }
+        }
+    }
+}
+
+pub struct Reader {
+    ring: Ring,
+    next: Position,
+    released: Position,
+}
+
+impl Reader {
+    pub fn new(ring: Ring) -> Self {
+        Self { ring, next: ring.released(), released: ring.released() }
+    }
+
+    #[inline(always)]
+    pub fn peek(&self) -> Option<Mark> {
+        // Pairs with the store in `Reservation::commit`.
+        let word = self.ring.word(self.next).load(Ordering::Acquire);
+        (word as u32 == self.next.slots.wrapping_add(1))
+            .then_some(Mark { len: (word >> 40) as u32, label: (word >> 32) as u8 })
+    }
+
+    /// Who wrote the frame that `peek` found in a shared ring.
+    pub fn writer(&self) -> ProcessName {
+        // SAFETY: the slot is inside the ring, and any bytes are a name.
+        unsafe { self.ring.name(self.next).read() }
+    }
+
+    /// Passes the frame that `peek` found. Gives its bytes, which stay until the next release, and whether a release
+    /// is due after them.
+    #[inline(always)]
+    pub fn take<const SHARED: bool>(&mut self, mark: Mark) -> (&[u8], bool) {
+        let (start, end) = self.ring.place::<SHARED>(self.next, mark.bytes());
+        self.next = end;
+        let due = end.bytes != self.released.bytes || end.slots.wrapping_sub(self.released.slots) >= RELEASE_EVERY;
+        // SAFETY: `place` keeps it inside the ring, and writers leave it alone until it is released.
+        (unsafe { std::slice::from_raw_parts(start, mark.bytes()) }, due)
+    }
+
+    /// Gives every frame taken so far back to the writers.
+    #[inline(always)]
+    pub fn release(&mut self) {
+        self.released = self.next;
+        // Pairs with the load in `Ring::released`.
+        self.ring.counters().released.0.store(self.next.word(), Ordering::Release);
+    }
+}

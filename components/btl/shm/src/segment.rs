@@ -1,0 +1,96 @@
+//! One receiver's shared memory: its state, its inbox and its fast rings.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use memmap2::MmapRaw;
+use rustix::fs::{MemfdFlags, memfd_create};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::ring::{Counters, Ring, SLOTS_SIZE};
+
+/// The inbox is ring 0, and the fast rings follow.
+pub const INBOX: usize = 0;
+const PAGE: usize = 4096;
+
+#[repr(C)]
+#[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]
+pub struct Geometry {
+    pub fast_rings: u32,
+    /// A power of two.
+    pub ring_size: u32,
+}
+
+impl Geometry {
+    fn rings(self) -> usize {
+        self.fast_rings as usize + 1
+    }
+
+    /// The counters of all rings share the first pages with the state, so that a ring in use costs few pages.
+    fn slots_start(self) -> usize {
+        (size_of::<State>() + self.rings() * size_of::<Counters>()).next_multiple_of(PAGE)
+    }
+
+    fn bulk_start(self) -> usize {
+        self.slots_start() + self.rings() * SLOTS_SIZE
+    }
+
+    fn size(self) -> usize {
+        self.bulk_start() + self.rings() * self.ring_size as usize
+    }
+}
+
+/// What senders read about the receiver. It changes rarely, so it stays in their caches.
+#[repr(C, align(128))]
+pub struct State {
+    pub asleep: AtomicBool,
+    pub closed: AtomicBool,
+    /// A bit for each fast ring that a sender holds.
+    pub claimed: AtomicU64,
+}
+
+pub struct Segment {
+    memory: MmapRaw,
+    pub geometry: Geometry,
+}
+
+impl Segment {
+    pub fn create(geometry: Geometry) -> io::Result<(Self, File)> {
+        let file = File::from(memfd_create("weft-shm", MemfdFlags::CLOEXEC)?);
+        file.set_len(geometry.size() as u64)?;
+        Ok((Self { memory: MmapRaw::map_raw(&file)?, geometry }, file))
+    }
+
+    pub fn attach(file: &OwnedFd, geometry: Geometry) -> io::Result<Self> {
+        let memory = MmapRaw::map_raw(file)?;
+        if memory.len() != geometry.size() || !geometry.ring_size.is_power_of_two() || geometry.fast_rings > 64 {
+            return Err(io::Error::other("its segment does not fit its address"));
+        }
+        Ok(Self { memory, geometry })
+    }
+
+    #[inline(always)]
+    pub fn state(&self) -> &State {
+        // SAFETY: the mapping starts with the state, for which all bytes are valid and which is only atomics.
+        unsafe { &*self.memory.as_ptr().cast() }
+    }
+
+    /// # Safety
+    /// The ring is used only while this segment lives.
+    pub unsafe fn ring(&self, index: usize) -> Ring {
+        let geometry = self.geometry;
+        assert!(index < geometry.rings());
+        let at = |offset| self.memory.as_mut_ptr().wrapping_add(offset);
+        // SAFETY: the three parts lie inside the mapping, by the sums in `Geometry::size`.
+        unsafe {
+            Ring::new(
+                at(size_of::<State>() + index * size_of::<Counters>()),
+                at(geometry.slots_start() + index * SLOTS_SIZE),
+                at(geometry.bulk_start() + index * geometry.ring_size as usize),
+                geometry.ring_size,
+            )
+        }
+    }
+}
