@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use crate::tree::Tree;
 use crate::wrapper::Language;
-use crate::{LAUNCHER_NAMES, VERSION, manual};
+use crate::{LAUNCHER_NAMES, VERSION, manual, plugin};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -33,6 +33,8 @@ pub fn run(options: &Options) -> Result<()> {
     add_plugins(&mut tree, built)?;
     add_pkg_config(&mut tree)?;
     manual::add(&mut tree)?;
+    plugin::kit::add(&mut tree)?;
+    tree.write(&format!("share/modulefiles/weft/{VERSION}"), include_str!("../../../packaging/modulefile"))?;
     tree.write("share/weft/site-example.toml", include_str!("../../../config/site-example.toml"))?;
     tree.write("share/weft/site-example.conf", include_str!("../../../config/site-example.conf"))?;
     tree.write("share/weft/LICENSE", include_str!("../../../LICENSE"))?;

@@ -1,13 +1,12 @@
 //! `weft info`: the components and parameters, as text, JSON or Markdown.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use weft_mca::{Choice, Component, Mca, Overrides, Parameter, Setting};
+use weft_mca::{Choice, Component, Mca, Parameter, Setting};
 
-use crate::VERSION;
+use crate::{McaOptions, VERSION};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -23,17 +22,12 @@ pub struct Options {
     /// Print the reference tables of docs/parameters.md
     #[arg(long, conflicts_with_all = ["json", "why"])]
     markdown: bool,
-    /// Set a parameter, as for mpirun
-    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
-    mca: Vec<String>,
-    /// Read parameters from a TOML or .conf file, as for mpirun
-    #[arg(long, value_name = "FILE")]
-    mca_file: Vec<PathBuf>,
+    #[command(flatten)]
+    parameters: McaOptions,
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let settings = options.mca.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
-    let mca = Mca::load(&Overrides { files: options.mca_file.clone(), settings })?;
+    let mca = Mca::load(&options.parameters.overrides())?;
     mca.warnings().iter().for_each(|warning| eprintln!("weft: {warning}"));
     let out = &mut io::stdout().lock();
     if let Some(framework) = &options.why {

@@ -6,6 +6,7 @@ extern crate weft_engine as _;
 mod assemble;
 mod info;
 mod manual;
+mod plugin;
 mod tree;
 mod wrapper;
 
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+use weft_mca::Overrides;
 
 use crate::wrapper::Language;
 
@@ -39,6 +41,9 @@ enum Action {
         #[arg(long, value_name = "FOLDER")]
         prefix: PathBuf,
     },
+    /// Start a new plugin, or check one
+    #[command(subcommand)]
+    Plugin(plugin::Action),
     /// Lay out a prefix from the files that cargo built beside this executable
     #[command(hide = true)]
     Assemble(assemble::Options),
@@ -51,6 +56,23 @@ enum Action {
     Mpicxx,
     /// Compile and link a Fortran program
     Mpifort,
+}
+
+#[derive(clap::Args)]
+struct McaOptions {
+    /// Set a parameter, as for mpirun
+    #[arg(long, num_args = 2, value_names = ["NAME", "VALUE"], allow_hyphen_values = true)]
+    mca: Vec<String>,
+    /// Read parameters from a TOML or .conf file, as for mpirun
+    #[arg(long, value_name = "FILE")]
+    mca_file: Vec<PathBuf>,
+}
+
+impl McaOptions {
+    fn overrides(&self) -> Overrides {
+        let settings = self.mca.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
+        Overrides { files: self.mca_file.clone(), settings }
+    }
 }
 
 pub fn main() -> ExitCode {
@@ -78,6 +100,7 @@ fn run(action: Action) -> Result<ExitCode> {
             tree::copy_prefix(own_prefix()?, &prefix)?;
             println!("Weft is installed in {}", prefix.display());
         }
+        Action::Plugin(action) => return plugin::run(action),
         Action::Assemble(options) => assemble::run(&options)?,
         Action::Mpirun | Action::Mpicc | Action::Mpicxx | Action::Mpifort => {
             anyhow::bail!("the command must come first")

@@ -31,6 +31,15 @@ impl Tree {
         })
     }
 
+    pub fn copy_folder(&mut self, name: &str, source: &Path) -> Result<()> {
+        for entry in fs::read_dir(source).with_context(|| format!("cannot read {}", source.display()))? {
+            let entry = entry?;
+            let copy = if entry.file_type()?.is_dir() { Self::copy_folder } else { Self::copy };
+            copy(self, &format!("{name}/{}", entry.file_name().display()), &entry.path())?;
+        }
+        Ok(())
+    }
+
     pub fn link(&mut self, name: &str, target: impl AsRef<Path>) -> Result<()> {
         self.place(name, |path| symlink(target, path))
     }

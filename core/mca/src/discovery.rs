@@ -9,7 +9,6 @@ use crate::manifest::{Manifest, join};
 use crate::plugin::Loaded;
 use crate::{Builtin, Error, Parameter, Result, note};
 
-const PLUGIN_FRAMEWORKS: [&str; 3] = ["btl", "pml", "io"];
 const INTERFACE: i64 = 1;
 
 #[derive(Debug)]
@@ -25,6 +24,16 @@ pub struct Component {
 }
 
 impl Component {
+    pub const PLUGIN_FRAMEWORKS: [&str; 3] = ["btl", "pml", "io"];
+
+    /// A name becomes part of its parameters' names, and so of variables' names.
+    pub fn check_name(name: &str) -> Result<()> {
+        if matches!(name, "" | "base") || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
+            return Err(Error::new(format!("\"{name}\" cannot be a component's name: use a-z, 0-9 and _, and not \"base\"")));
+        }
+        Ok(())
+    }
+
     /// Reads the plugin in `file`, wherever it is.
     pub fn read(file: &Path) -> Result<Self> {
         let (manifest, _) = read_plugin(file).map_err(|cause| Error::new(format!("{}: {cause}", file.display())))?;
@@ -110,7 +119,7 @@ impl Catalogue {
         Ok(())
     }
 
-    fn add_plugin(&mut self, file: &Path) -> Result<()> {
+    pub fn add_plugin(&mut self, file: &Path) -> Result<()> {
         let (manifest, parameters) = read_plugin(file)?;
         let Manifest { framework, name, .. } = &manifest;
         if let Some(first) =
@@ -135,10 +144,10 @@ fn read_plugin(file: &Path) -> Result<(Manifest, Vec<Parameter>)> {
     let faulty = |cause| Error::new(format!("its manifest is faulty: {cause}"));
     let mut manifest = Manifest::parse(&text).map_err(faulty)?;
     let Manifest { framework, name, interface, .. } = &manifest;
-    if !PLUGIN_FRAMEWORKS.contains(&&**framework) {
+    if !Component::PLUGIN_FRAMEWORKS.contains(&&**framework) {
         return Err(Error::new(format!(
             "its framework is \"{framework}\", not one of {}",
-            PLUGIN_FRAMEWORKS.join(", ")
+            Component::PLUGIN_FRAMEWORKS.join(", ")
         )));
     }
     if *interface != INTERFACE {
@@ -146,9 +155,7 @@ fn read_plugin(file: &Path) -> Result<(Manifest, Vec<Parameter>)> {
             "it needs version {interface} of the {framework} interface; this Weft has {INTERFACE}"
         )));
     }
-    if !manifest.is_component() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
-        return Err(faulty(Error::new(format!("\"{name}\" cannot be a name: use a-z, 0-9 and _"))));
-    }
+    Component::check_name(name).map_err(faulty)?;
     let parameters = manifest.take_parameters().map_err(faulty)?;
     Ok((manifest, parameters))
 }

@@ -1,6 +1,6 @@
 //! Joins the components that were found with the settings that were given, and checks one against the other.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::discovery::Catalogue;
 use crate::layers::{self, Given, Layered, VARIABLE_PREFIX};
@@ -21,8 +21,14 @@ pub struct Mca {
 impl Mca {
     /// Reads and checks everything. A bad value or a misspelt component is an error; the rest are [`Self::warnings`].
     pub fn load(overrides: &Overrides) -> Result<Self> {
+        Self::load_with(overrides, None)
+    }
+
+    /// Also takes the plugin in `file`, in place of any other of its name.
+    pub fn load_with(overrides: &Overrides, file: Option<&Path>) -> Result<Self> {
         let mut given = layers::collect(overrides)?;
         let mut catalogue = Catalogue::built_in()?;
+        file.into_iter().try_for_each(|file| catalogue.add_plugin(file))?;
         resolve_aliases(&catalogue, &mut given);
         let path = Layered::new(&given).get(COMPONENT_PATH).map(|(path, _)| path).unwrap_or_default();
         // An empty entry, as `$UNSET:/folder` leaves, must not mean the working directory.

@@ -84,6 +84,14 @@ impl Mca {
         selection
     }
 
+    /// A component by its name or an alias, whether it is selected or not.
+    pub fn component(&self, framework: &str, name: &str) -> Result<&Component> {
+        self.components_of(framework).find(|component| component.answers_to(name)).ok_or_else(|| {
+            let available: Vec<&str> = self.components_of(framework).map(|component| &*component.name).collect();
+            Error::new(format!("no {framework} component is named \"{name}\"{}", alternatives(name, &available)))
+        })
+    }
+
     fn components_of<'a>(&'a self, framework: &str) -> impl Iterator<Item = &'a Component> {
         self.components().iter().filter(move |component| component.framework == framework)
     }
