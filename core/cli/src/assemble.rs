@@ -29,7 +29,7 @@ pub fn run(options: &Options) -> Result<()> {
     }
     tree.copy("lib/libmpi_abi.so.1", &built.join("libmpi_abi.so"))?;
     tree.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
-    // HEADER
+    tree.write("include/mpi.h", weft_bindgen::header())?;
     add_plugins(&mut tree, built)?;
     add_pkg_config(&mut tree)?;
     manual::add(&mut tree)?;
