@@ -29,7 +29,9 @@ impl Component {
     /// A name becomes part of its parameters' names, and so of variables' names.
     pub fn check_name(name: &str) -> Result<()> {
         if matches!(name, "" | "base") || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
-            return Err(Error::new(format!("\"{name}\" cannot be a component's name: use a-z, 0-9 and _, and not \"base\"")));
+            return Err(Error::new(format!(
+                "\"{name}\" cannot be a component's name: use a-z, 0-9 and _, and not \"base\""
+            )));
         }
         Ok(())
     }

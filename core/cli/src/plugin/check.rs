@@ -47,7 +47,8 @@ impl Options {
         let Some(name) = &self.rule else { return check_each(rules) };
         let names: Vec<&str> = rules.iter().map(|rule| rule.name).collect();
         let rule = rules.iter().find(|rule| rule.name == name);
-        let rule = rule.with_context(|| format!("no rule is named \"{name}\"{}", weft_mca::alternatives(name, &names)))?;
+        let rule =
+            rule.with_context(|| format!("no rule is named \"{name}\"{}", weft_mca::alternatives(name, &names)))?;
         let seconds = self.timeout;
         std::thread::spawn(move || {
             std::thread::sleep(Duration::from_secs(seconds));
@@ -69,7 +70,11 @@ fn check_each<Opener: ?Sized>(rules: &[Rule<Opener>]) -> Result<ExitCode> {
         println!("  BROKEN  {name}: {promise}");
         let crash = output.status.code().is_none().then(|| format!("it crashed with {}", output.status));
         let errors = String::from_utf8_lossy(&output.stderr);
-        errors.lines().filter(|line| !line.is_empty()).chain(crash.as_deref()).for_each(|line| println!("          {line}"));
+        errors
+            .lines()
+            .filter(|line| !line.is_empty())
+            .chain(crash.as_deref())
+            .for_each(|line| println!("          {line}"));
         broken.push(*name);
     }
     if !broken.is_empty() {
