@@ -127,6 +127,9 @@ impl Catalogue {
         if let Some(first) =
             self.components.iter().find(|other| other.framework == *framework && other.answers_to(name))
         {
+            if first.file.as_deref().is_some_and(|first| first.canonicalize().ok() == file.canonicalize().ok()) {
+                return Ok(());
+            }
             let owner = first.file.as_ref().map_or("Weft itself".to_owned(), |file| file.display().to_string());
             return Err(Error::new(format!("{owner} already provides the {framework} \"{name}\"")));
         }
