@@ -1,0 +1,232 @@
+//! One rank's part of a window as frames see it: what each frame does, and how replies leave.
+
+use std::cell::{OnceCell, RefCell};
+use std::ops::Range;
+
+use weft_datatype::{Basic, Operation, Reduction, Type};
+use weft_plugin_api::Buffer;
+use weft_plugin_api::btl::{Channel, Label};
+use weft_plugin_api::links::Links;
+use weft_runtime::Block;
+
+use crate::cells::Cells;
+use crate::link::{Address, Inbound, Link, Outbound, Reply, SmallBytes, Stream};
+use crate::memory::{Memory, Placed};
+use crate::wire::{Action, Head, LONGEST_HEAD, LockKind, Message, Piece};
+
+/// The room that every transport has in a frame.
+const SHORTEST_FRAME_LIMIT: usize = 256;
+
+pub struct Exposure {
+    pub number: u32,
+    pub rank: u32,
+    pub memory: Memory,
+    pub control: Placed<Block>,
+    /// By rank, made on first use.
+    links: Box<[OnceCell<Box<Link>>]>,
+    /// Requests that wait for the lock, oldest first.
+    lock_queue: RefCell<Vec<(u32, LockKind)>>,
+}
+
+/// Hears of each rank whose queue of replies stops being empty.
+pub type Ready<'a> = &'a dyn Fn(u32);
+
+impl Exposure {
+    pub fn new(number: u32, rank: u32, size: usize, memory: Memory, control: Placed<Block>) -> Self {
+        let links = (0..size).map(|_| OnceCell::new()).collect();
+        Self { number, rank, memory, control, links, lock_queue: RefCell::default() }
+    }
+
+    #[inline]
+    pub fn link(&self, rank: u32) -> &Link {
+        self.links[rank as usize].get_or_init(Box::default)
+    }
+
+    /// The ranks with which frames were exchanged.
+    pub fn linked(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.links).filter_map(|(rank, link)| link.get().map(|_| rank))
+    }
+
+    /// Acts on a frame. `None` if it makes no sense.
+    #[inline]
+    pub fn receive(&self, origin: Address, rank: u32, message: Message, data: &[u8], ready: Ready) -> Option<()> {
+        self.links.get(rank as usize)?;
+        let Link { inbound, outbound } = self.link(rank);
+        inbound.origin.set(Some(origin));
+        match message {
+            Message::Access(action, piece) => {
+                if let Some(reply) = self.access(inbound, action, piece, data)? {
+                    self.reply(rank, reply, ready);
+                }
+            }
+            Message::Describe { slot, last } => describe(inbound, slot, last, data)?,
+            Message::Flush => self.reply(rank, Reply::Notice(Message::Answer), ready),
+            Message::Answer => take_answer(outbound, data)?,
+            Message::Refused { address, answers } => {
+                outbound.refused.update(|first| first.or(Some(address)));
+                if answers {
+                    outbound.awaited.borrow_mut().pop_front()?;
+                    outbound.answers.see();
+                }
+            }
+            Message::Lock(kind) => {
+                self.lock_queue.borrow_mut().push((rank, kind));
+                self.grant_locks(ready);
+            }
+            Message::Unlock(kind) => {
+                self.control.unlock(kind);
+                self.grant_locks(ready);
+            }
+            Message::Granted => outbound.grants.see(),
+            Message::Post => outbound.posts.see(),
+            Message::Complete => inbound.completions.see(),
+            Message::Arrive { round } => self.control.arrive(round, self.control.arrivals(round).wrapping_add(1)),
+        }
+        Some(())
+    }
+
+    /// Applies an access, and gives its reply if it has one.
+    #[inline]
+    fn access(&self, inbound: &Inbound, action: Action, piece: Piece, data: &[u8]) -> Option<Option<Reply>> {
+        let Piece { offset, shape, position, len } = piece;
+        let used = position..position.checked_add(len)?;
+        let buffer = match shape {
+            None => self.memory.buffer(offset, used.end, &Type::BYTE, used.clone()),
+            Some(shape) => {
+                let types = inbound.types.borrow();
+                self.memory.buffer(offset, shape.count, types.get(usize::from(shape.slot))?.as_ref()?, used.clone())
+            }
+        };
+        match buffer {
+            Some(buffer) => self.apply(action, buffer, used, data),
+            None => {
+                Some(Some(Reply::Notice(Message::Refused { address: offset as u64, answers: action.is_answered() })))
+            }
+        }
+    }
+
+    #[inline]
+    fn apply(&self, action: Action, buffer: Buffer, used: Range<usize>, data: &[u8]) -> Option<Option<Reply>> {
+        let len = used.len();
+        let cells = Cells { control: &self.control, buffer: &buffer, position: used.start };
+        match action {
+            Action::Put => (data.len() == len).then(|| buffer.unpack(used.start, data)).and(Some(None)),
+            Action::Get => Some(Some(Reply::Memory(Stream { buffer, rest: used }))),
+            Action::Accumulate { operation, basic, fetch } => {
+                let reduction = Reduction::new(Operation::from_handle(operation)?, Basic::from_handle(basic)?)?;
+                (data.is_empty() || data.len() == len).then_some(())?;
+                let mut fetched = None;
+                cells.fold(reduction, data, len, |old| fetched = fetch.then(|| SmallBytes::from_slice(old)));
+                Some(fetched.map(Reply::Fetched))
+            }
+            Action::CompareAndSwap => {
+                let (expected, new) = data.split_at_checked(len).filter(|(_, new)| new.len() == len)?;
+                let mut old = SmallBytes::from_elem(0, len);
+                cells.compare_and_swap(expected, new, &mut old);
+                Some(Some(Reply::Fetched(old)))
+            }
+        }
+    }
+
+    fn grant_locks(&self, ready: Ready) {
+        self.lock_queue.borrow_mut().retain(|&(rank, kind)| {
+            let granted = self.control.try_lock(kind);
+            if granted {
+                self.reply(rank, Reply::Notice(Message::Granted), ready);
+            }
+            !granted
+        });
+    }
+
+    #[inline]
+    fn reply(&self, rank: u32, reply: Reply, ready: Ready) {
+        let mut replies = self.link(rank).inbound.replies.borrow_mut();
+        if replies.is_empty() {
+            ready(rank);
+        }
+        replies.push_back(reply);
+    }
+
+    /// Sends replies to `rank` while there is room, and says whether all are gone.
+    pub fn send_replies(&self, links: &mut Links, rank: u32) -> bool {
+        let inbound = &self.link(rank).inbound;
+        let Some(to) = inbound.origin.get() else { return true };
+        let Some(room) = data_room(links, to) else { return false };
+        let mut replies = inbound.replies.borrow_mut();
+        while let Some(reply) = replies.front_mut() {
+            let (message, left) = match reply {
+                Reply::Notice(message) => (*message, 0),
+                Reply::Fetched(bytes) => (Message::Answer, bytes.len()),
+                Reply::Memory(stream) => (Message::Answer, stream.rest.len()),
+            };
+            let len = left.min(room);
+            let fill = |out: &mut [u8]| match reply {
+                Reply::Notice(_) => {}
+                Reply::Fetched(bytes) => {
+                    out.copy_from_slice(&bytes[..len]);
+                    bytes.copy_within(len.., 0);
+                    bytes.truncate(left - len);
+                }
+                Reply::Memory(stream) => {
+                    stream.buffer.pack(stream.rest.start, out);
+                    stream.rest.start += len;
+                }
+            };
+            if !self.try_send(links, to, message, len, fill) {
+                return false;
+            }
+            if len == left {
+                replies.pop_front();
+            }
+        }
+        true
+    }
+
+    /// Sends `message` with `len` bytes of data that `fill` writes, unless there is no room now.
+    #[inline]
+    pub fn try_send(
+        &self,
+        links: &mut Links,
+        to: Address,
+        message: Message,
+        len: usize,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let mut room = [0; LONGEST_HEAD];
+        let head = Head { window: to.window, sender_window: self.number, sender_rank: self.rank, message };
+        let head = head.encode(&mut room);
+        links.send(to.peer, Label::new(Channel::Osc, 0), head.len() + len, |frame| {
+            let (front, data) = frame.split_at_mut(head.len());
+            front.copy_from_slice(head);
+            fill(data);
+        })
+    }
+}
+
+/// The most data that a frame to `to` should carry, once there is a route.
+#[inline]
+pub fn data_room(links: &mut Links, to: Address) -> Option<usize> {
+    Some(links.limits(to.peer)?.fragment.max(SHORTEST_FRAME_LIMIT) - LONGEST_HEAD)
+}
+
+fn describe(inbound: &Inbound, slot: u8, last: bool, data: &[u8]) -> Option<()> {
+    inbound.description.borrow_mut().extend(data);
+    if last {
+        let description = inbound.description.take();
+        *inbound.types.borrow_mut().get_mut(usize::from(slot))? = Some(Type::decode(&description).ok()?.0);
+    }
+    Some(())
+}
+
+#[inline]
+fn take_answer(outbound: &Outbound, data: &[u8]) -> Option<()> {
+    let mut awaited = outbound.awaited.borrow_mut();
+    let oldest = awaited.front_mut().filter(|oldest| data.len() <= oldest.rest.len())?;
+    oldest.buffer.unpack(oldest.rest.start, data);
+    oldest.rest.start += data.len();
+    if oldest.rest.is_empty() {
+        awaited.pop_front();
+        outbound.answers.see();
+    }
+    Some(())
+}

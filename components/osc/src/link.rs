@@ -1,0 +1,106 @@
+//! What a window remembers of the frames that it has exchanged with one rank.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use smallvec::SmallVec;
+use weft_datatype::Type;
+use weft_plugin_api::{Buffer, Peer};
+
+use crate::wire::Message;
+
+/// How many of an origin's datatypes a target remembers.
+pub const TYPE_SLOTS: usize = 8;
+
+/// Where frames for one rank's window go.
+#[derive(Clone, Copy)]
+pub struct Address {
+    pub peer: Peer,
+    pub window: u32,
+}
+
+/// Packed bytes that are still to be sent or received.
+pub struct Stream {
+    pub buffer: Buffer,
+    pub rest: Range<usize>,
+}
+
+pub type SmallBytes = SmallVec<[u8; 32]>;
+
+/// What waits for room on the way to an origin.
+pub enum Reply {
+    /// Window memory, read as it is sent.
+    Memory(Stream),
+    /// Old values.
+    Fetched(SmallBytes),
+    Notice(Message),
+}
+
+/// A count of events that must catch up with a count of expectations.
+#[derive(Default)]
+pub struct Tally {
+    expected: Cell<u64>,
+    seen: Cell<u64>,
+}
+
+impl Tally {
+    pub fn expect(&self) {
+        self.expected.update(|count| count + 1);
+    }
+
+    pub fn see(&self) {
+        self.seen.update(|count| count + 1);
+    }
+
+    /// Marks what is expected so far, so that a waiter is not held up by what other threads expect later.
+    pub fn ticket(&self) -> u64 {
+        self.expected.get()
+    }
+
+    pub fn has_reached(&self, ticket: u64) -> bool {
+        self.seen.get() >= ticket
+    }
+
+    pub fn is_even(&self) -> bool {
+        self.has_reached(self.ticket())
+    }
+}
+
+/// This rank as the other's origin.
+#[derive(Default)]
+pub struct Outbound {
+    /// Where the answers go, oldest first.
+    pub awaited: RefCell<VecDeque<Stream>>,
+    pub answers: Tally,
+    pub grants: Tally,
+    pub posts: Tally,
+    /// Writes were sent after the last request that has an answer.
+    pub unconfirmed_writes: Cell<bool>,
+    /// The same for frames of any kind.
+    pub unconfirmed_frames: Cell<bool>,
+    /// The first address that the target refused, until a call reports it.
+    pub refused: Cell<Option<u64>>,
+    pub described: RefCell<[Option<Type>; TYPE_SLOTS]>,
+    pub next_slot: Cell<usize>,
+    /// A thread is between describing a datatype and the last frame that names it.
+    pub describing: Cell<bool>,
+}
+
+/// This rank as the other's target.
+#[derive(Default)]
+pub struct Inbound {
+    pub replies: RefCell<VecDeque<Reply>>,
+    /// Where replies go, as the last frame said.
+    pub origin: Cell<Option<Address>>,
+    pub completions: Tally,
+    pub types: RefCell<[Option<Type>; TYPE_SLOTS]>,
+    /// The start of a description whose last frame has not come.
+    pub description: RefCell<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Link {
+    pub outbound: Outbound,
+    pub inbound: Inbound,
+}

@@ -1,0 +1,211 @@
+//! The origin's side of frames: accesses to memory that is not mapped, and waiting for their answers.
+//!
+//! A call returns once its data is in frames, so only results are ever awaited. The frames are left for the next
+//! flush or turn to push, which lets a transport merge them.
+
+use std::ops::Range;
+
+use weft_datatype::Type;
+use weft_plugin_api::Buffer;
+use weft_plugin_api::btl::Channel;
+
+use crate::access::Location;
+use crate::cells::Update;
+use crate::exposure::data_room;
+use crate::link::{Outbound, Stream, TYPE_SLOTS};
+use crate::window::{Way, Window};
+use crate::wire::{Action, Message, Piece, Shape};
+use crate::{Cause, Error, Result};
+
+impl Window {
+    /// Sends one frame, waiting for room if it must. `fill` runs at the moment when the frame takes its place.
+    #[inline]
+    fn send(&self, rank: u32, message: Message, len: usize, mut fill: impl FnMut(&mut [u8])) {
+        let (runtime, to) = (self.runtime(), self.target(rank).address);
+        runtime.connect(to.peer);
+        let mut sent = || runtime.with_links(|links| self.exposure().try_send(links, to, message, len, &mut fill));
+        if !sent() {
+            runtime.wait_until(|| {
+                // Nothing announces room, so the wait must not sleep for long.
+                runtime.schedule(Channel::Osc);
+                sent()
+            });
+        }
+    }
+
+    /// Sends a frame without data, at once.
+    pub(crate) fn notify(&self, rank: u32, message: Message) {
+        self.send(rank, message, 0, |_| self.outbound(rank).unconfirmed_frames.set(true));
+        self.runtime().push();
+    }
+
+    /// Sends a step of a barrier. The receiver waits for it, so it needs no confirmation.
+    pub(crate) fn send_arrival(&self, rank: u32, round: u8) {
+        self.send(rank, Message::Arrive { round }, 0, |_| {});
+    }
+
+    /// Cuts `len` bytes into what frames to `rank` carry, at multiples of `unit`.
+    #[inline]
+    fn fragments(&self, rank: u32, len: usize, unit: usize) -> impl Iterator<Item = Range<usize>> + use<> {
+        let to = self.target(rank).address;
+        self.runtime().connect(to.peer);
+        let room = self.runtime().with_links(|links| data_room(links, to)).expect("the peer is connected");
+        let step = if len <= room { room } else { room - room % unit };
+        std::iter::successors(Some(0..len.min(step)), move |last| {
+            (last.end < len).then(|| last.end..len.min(last.end + step))
+        })
+    }
+
+    /// Runs `access` with a maker of the location's pieces, while the target knows the location's datatype.
+    #[inline]
+    fn with_pieces(&self, at: &Location, access: impl FnOnce(&dyn Fn(&Range<usize>) -> Piece)) -> Result {
+        let offset = self.checked_offset(at)?;
+        let piece = |offset, shape, part: &Range<usize>| Piece { offset, shape, position: part.start, len: part.len() };
+        if at.datatype.is_contiguous(at.count) {
+            access(&|part| piece(offset.wrapping_add_signed(at.datatype.true_lb()), None, part));
+            return Ok(());
+        }
+        let describing = &self.outbound(at.rank).describing;
+        if describing.replace(true) {
+            self.runtime().wait_until(|| !describing.replace(true));
+        }
+        let shape = Shape { slot: self.describe(at.rank, at.datatype), count: at.count };
+        access(&|part| piece(offset, Some(shape), part));
+        describing.set(false);
+        Ok(())
+    }
+
+    /// The slot in which `rank` holds the datatype. The one that was described longest ago makes way.
+    fn describe(&self, rank: u32, datatype: &Type) -> u8 {
+        let Outbound { described, next_slot, .. } = self.outbound(rank);
+        let known = described.borrow().iter().position(|held| held.as_ref().is_some_and(|held| held.is(datatype)));
+        let slot = known.unwrap_or_else(|| {
+            let slot = next_slot.replace((next_slot.get() + 1) % TYPE_SLOTS);
+            let mut bytes = Vec::new();
+            datatype.encode(&mut bytes);
+            for part in self.fragments(rank, bytes.len(), 1) {
+                let message = Message::Describe { slot: slot as u8, last: part.end == bytes.len() };
+                self.send(rank, message, part.len(), |out| out.copy_from_slice(&bytes[part.clone()]));
+            }
+            described.borrow_mut()[slot] = Some(datatype.clone());
+            slot
+        });
+        slot as u8
+    }
+
+    #[inline(never)]
+    pub(crate) fn send_put(&self, origin: &Buffer, at: &Location) -> Result {
+        let outbound = self.outbound(at.rank);
+        self.with_pieces(at, |piece| {
+            for part in self.fragments(at.rank, origin.len(), 1) {
+                self.send(at.rank, Message::Access(Action::Put, piece(&part)), part.len(), |out| {
+                    origin.pack(part.start, out);
+                    outbound.wrote();
+                });
+            }
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn send_get(&self, result: &Buffer, at: &Location, len: usize) -> Result {
+        let outbound = self.outbound(at.rank);
+        self.with_pieces(at, |piece| {
+            self.send(at.rank, Message::Access(Action::Get, piece(&(0..len))), 0, |_| outbound.asked(result, 0..len));
+        })
+    }
+
+    #[inline(never)]
+    pub(crate) fn send_accumulate(&self, update: &Update, at: &Location, len: usize) -> Result {
+        let outbound = self.outbound(at.rank);
+        let (operation, basic) = (update.operation.handle(), update.basic.handle());
+        let action = Action::Accumulate { operation, basic, fetch: update.result.is_some() };
+        self.with_pieces(at, |piece| {
+            for part in self.fragments(at.rank, len, update.reduction.unit()) {
+                self.send(at.rank, Message::Access(action, piece(&part)), update.input_within(part.len()), |out| {
+                    update.input.pack(part.start.min(update.input.len()), out);
+                    match update.result {
+                        Some(result) => outbound.asked(result, part.clone()),
+                        None => outbound.wrote(),
+                    }
+                });
+            }
+        })
+    }
+
+    pub(crate) fn send_compare_and_swap(&self, operands: &[u8], result: &Buffer, at: &Location) -> Result {
+        let whole = 0..result.len();
+        self.with_pieces(at, |piece| {
+            self.send(at.rank, Message::Access(Action::CompareAndSwap, piece(&whole)), operands.len(), |out| {
+                out.copy_from_slice(operands);
+                self.outbound(at.rank).asked(result, whole.clone());
+            });
+        })
+    }
+
+    /// Has `rank` confirm all that was sent to it.
+    pub(crate) fn ask_confirmation(&self, rank: u32) {
+        self.send(rank, Message::Flush, 0, |_| self.outbound(rank).asked(&Buffer::EMPTY, 0..0));
+    }
+
+    /// Waits for the results of accesses to `ranks`, and with `at_targets` until the writes are applied too.
+    pub(crate) fn complete_frames(&self, ranks: &[u32], at_targets: bool) -> Result {
+        for &rank in ranks.iter().filter(|&&rank| at_targets && self.outbound(rank).unconfirmed_writes.get()) {
+            self.ask_confirmation(rank);
+        }
+        self.runtime().push();
+        let mut outcome = Ok(());
+        for &rank in ranks {
+            let answers = &self.outbound(rank).answers;
+            let ticket = answers.ticket();
+            self.runtime().wait_until(|| answers.has_reached(ticket));
+            outcome = outcome.and(self.take_refusal(rank));
+        }
+        outcome
+    }
+
+    /// As [`Self::complete_frames`], for every target of this epoch.
+    pub(crate) fn complete_all_frames(&self, at_targets: bool) -> Result {
+        let by_frames = |&rank: &u32| matches!(self.target(rank).way.get(), Way::Frames);
+        let ranks: smallvec::SmallVec<[u32; 8]> = self.opened.borrow().iter().copied().filter(by_frames).collect();
+        if ranks.is_empty() { Ok(()) } else { self.complete_frames(&ranks, at_targets) }
+    }
+
+    /// Names the results that are still to come from `rank`, for [`Self::has_results`]. `None` if none are.
+    pub fn awaited_results(&self, rank: u32) -> Option<u64> {
+        if !matches!(self.target(rank).way.get(), Way::Frames) {
+            self.osc.complete_mapped();
+            return None;
+        }
+        self.runtime().push();
+        let answers = &self.outbound(rank).answers;
+        (!answers.is_even()).then(|| answers.ticket())
+    }
+
+    pub fn has_results(&self, rank: u32, ticket: u64) -> Option<Result> {
+        self.outbound(rank).answers.has_reached(ticket).then(|| self.take_refusal(rank))
+    }
+
+    fn take_refusal(&self, rank: u32) -> Result {
+        self.outbound(rank).refused.take().map_or(Ok(()), |address| {
+            let message = format!("an access at {address:#x} reached memory that rank {rank} has not attached");
+            Err(Error::new(Cause::Range, message))
+        })
+    }
+}
+
+impl Outbound {
+    #[inline]
+    fn wrote(&self) {
+        self.unconfirmed_writes.set(true);
+        self.unconfirmed_frames.set(true);
+    }
+
+    /// Notes a request whose answer goes to the bytes `part` of `result`.
+    #[inline]
+    fn asked(&self, result: &Buffer, part: Range<usize>) {
+        self.awaited.borrow_mut().push_back(Stream { buffer: result.clone(), rest: part });
+        self.answers.expect();
+        self.unconfirmed_writes.set(false);
+        self.unconfirmed_frames.set(false);
+    }
+}
