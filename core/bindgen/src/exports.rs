@@ -11,7 +11,7 @@ use crate::table::{self, Direction, Function, Parameter, Shape};
 /// The whole of a face's build script: writes `face.rs` into cargo's output folder, and sets how the face is linked.
 pub fn build_face(family: Family) -> std::io::Result<()> {
     let mut code = codecs::generate(family);
-    for function in table::functions().iter().filter(|function| function.is_exported_by(family)) {
+    for function in &table::exported(family) {
         code.extend(function.forms().iter().map(|&wide| Export { function, family, wide }.generate()));
     }
     code += &conversions(family);

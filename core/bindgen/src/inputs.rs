@@ -14,8 +14,9 @@ impl Export<'_> {
             }
             (Direction::Out, ..) => return self.bind_statuses(parameter, body),
             (Direction::Fill, ..) => {
-                body.before += &format!("check_status::<Abi>(c_{name}, {name:?})?;\n");
-                body.always += &format!("if let Some(it) = &held_{name} {{ store_status::<Abi>(c_{name}, it); }}\n");
+                body.before += &self.check_output(parameter);
+                let store = self.store(parameter);
+                body.always += &format!("if let Some(out_{name}) = &held_{name} {{ {store} }}\n");
                 ("None".to_owned(), "&mut it")
             }
             (Direction::InOut, ..) => self.changeable(parameter, body),
@@ -42,7 +43,9 @@ impl Export<'_> {
         let requests = self.function.parameters.iter().find(|p| p.kind.name() == "request");
         let room = requests.and_then(|requests| self.length(requests)).unwrap_or_default();
         body.before += &format!(
-            "let mut held_{name} = status_writer::<Abi>(c_{name}, {room}, {name:?})?;\n\
+            "let mut held_{name} = status_writer::<Abi>(c_{name}, {room}, {name:?})?.map(|array| {{\n\
+             move |slot, report: Report<'_>| match report {{ Report::Status(it) => array.set(slot, it), \
+             Report::Error(code) => array.set_error(slot, code) }} }});\n\
              let {name} = &mut Statuses::new(held_{name}.as_mut().map(|it| it as _));\n"
         );
     }

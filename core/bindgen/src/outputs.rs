@@ -24,15 +24,12 @@ impl Export<'_> {
         self.function.parameters.iter().filter(move |p| self.is_output(p) && !derived(p))
     }
 
-    pub fn store_output(&self, parameter: &Parameter, body: &mut Body) {
+    /// The checks that come before the call, so that a failure loses nothing.
+    pub fn check_output(&self, parameter: &Parameter) -> String {
         let name = &parameter.name;
-        let may_be_null = parameter.optional || self.function.is_tool();
-        let room = self.length(parameter);
-        if let Some(room) = &room {
-            body.before += &format!("let room_{name} = {room};\n");
-        }
-        body.before += &match (&parameter.kind, &parameter.shape) {
-            _ if may_be_null => String::new(),
+        let room = self.length(parameter).map(|room| format!("let room_{name} = {room};\n")).unwrap_or_default();
+        room + &match (&parameter.kind, &parameter.shape) {
+            _ if self.may_be_null(parameter) => String::new(),
             (Kind::Status, _) => format!("check_status::<Abi>(c_{name}, {name:?})?;\n"),
             (Kind::String, _) => self.check_string(parameter),
             (_, Shape::Array(_)) => format!("if room_{name} > 0 {{ non_null(c_{name}, {name:?})?; }}\n"),
@@ -41,10 +38,18 @@ impl Export<'_> {
                 None => format!("non_null(c_{name}, {name:?})?;\n"),
             },
             _ => format!("non_null(c_{name}, {name:?})?;\n"),
-        };
-        let mut store =
-            self.store(parameter, if room.is_some() { format!("room_{name}") } else { "usize::MAX".into() });
-        if may_be_null && parameter.kind != Kind::String {
+        }
+    }
+
+    fn may_be_null(&self, parameter: &Parameter) -> bool {
+        parameter.optional || self.function.is_tool()
+    }
+
+    pub fn store_output(&self, parameter: &Parameter, body: &mut Body) {
+        let name = &parameter.name;
+        body.before += &self.check_output(parameter);
+        let mut store = self.store(parameter);
+        if self.may_be_null(parameter) && parameter.kind != Kind::String {
             store = format!("if c_{name} != 0 {{ {store} }}");
         }
         if parameter.condition.is_some() {
@@ -73,8 +78,11 @@ impl Export<'_> {
         format!("{checks}{{ non_null(c_{name}, {name:?})?; }}\n")
     }
 
-    fn store(&self, parameter: &Parameter, room: String) -> String {
+    /// Writes `out_name` to where C wants it.
+    pub fn store(&self, parameter: &Parameter) -> String {
         let name = &parameter.name;
+        let room =
+            if matches!(parameter.shape, Shape::Array(_)) { format!("room_{name}") } else { "usize::MAX".into() };
         let (element, encode) = (self.element_type(&parameter.kind), codec("encode", &parameter.kind));
         let value = format!("out_{name}");
         match &parameter.kind {
@@ -87,6 +95,9 @@ impl Export<'_> {
             }
             Kind::Integer(kind) if ["count", "extent"].contains(&kind.name) => {
                 format!("store_count::<{element}>(c_{name}, ToArg::to_arg(&{value}));")
+            }
+            Kind::Integer(_) if !parameter.kind.widens() => {
+                format!("store::<{element}>(c_{name}, {encode}(ToArg::to_arg(&{value})));")
             }
             Kind::Integer(_) => {
                 format!("store_checked::<{element}>(c_{name}, {encode}(ToArg::to_arg(&{value})), {name:?})?;")

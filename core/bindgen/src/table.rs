@@ -10,7 +10,7 @@ macro_rules! chapters {
 
 const CHAPTERS: &[(&str, &str)] = chapters!(
     "environment" "session" "p2p" "request" "datatype" "pack" "collective" "op" "group" "comm" "attribute" "topology"
-    "errors" "info" "dynamic" "window" "file" "tools" "removed" "mpich" "openmpi"
+    "errors" "info" "dynamic" "window" "file" "tools" "foreign" "mpich" "openmpi"
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +68,16 @@ pub fn functions() -> Vec<Function> {
     CHAPTERS.iter().flat_map(chapter).collect()
 }
 
+/// The functions that a face exports. Of two lines with one name, the later counts.
+pub fn exported(family: Family) -> Vec<Function> {
+    let mut exported: Vec<Function> = Vec::new();
+    for function in functions().into_iter().filter(|function| function.is_exported_by(family)) {
+        exported.retain(|earlier| earlier.name != function.name);
+        exported.push(function);
+    }
+    exported
+}
+
 impl Function {
     /// The ordinary form (`false`), and the `_c` form (`true`) if there is one.
     pub fn forms(&self) -> &'static [bool] {
@@ -90,13 +100,13 @@ impl Function {
 
     /// Whether MPI 5.0 has it.
     pub fn is_standard(&self) -> bool {
-        self.chapter != "removed" && !self.name.starts_with("X_")
+        self.chapter != "foreign" && !self.name.starts_with("X_")
     }
 
-    pub fn is_exported_by(&self, family: Family) -> bool {
+    fn is_exported_by(&self, family: Family) -> bool {
         self.meaning.is_some()
             && match self.chapter {
-                "removed" => family != Family::Standard,
+                "foreign" => family != Family::Standard,
                 "mpich" => family == Family::Mpich,
                 "openmpi" => family == Family::OpenMpi,
                 _ => true,

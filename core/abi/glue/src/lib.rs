@@ -17,7 +17,7 @@ mod values;
 /// What generated code has in scope.
 pub mod prelude {
     pub use weft_engine::args::call::Call;
-    pub use weft_engine::args::{Statuses, ToArg, UNDEFINED};
+    pub use weft_engine::args::{ToArg, UNDEFINED};
     pub use weft_engine::*;
 
     pub use crate::buffers::*;

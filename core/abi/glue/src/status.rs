@@ -2,11 +2,10 @@
 
 use std::marker::PhantomData;
 
-use weft_engine::args::StatusArray;
 use weft_engine::args::call::Call;
 use weft_engine::{Class, Error, ErrorCode, Rank, Result, Status, Subject, Tag};
 
-use crate::face::{Face, Translation};
+use crate::face::{Face, Translation, UNKNOWN};
 use crate::report::fail;
 use crate::values::non_null;
 
@@ -32,7 +31,7 @@ unsafe fn put(status: usize, index: usize, encode: Translation, value: i32) {
     unsafe { (status as *mut i32).add(index).write(encode(value.into()) as i32) }
 }
 
-/// Leaves `MPI_ERROR` alone, as the standard demands of calls that complete one request.
+/// Leaves `MPI_ERROR` alone unless the engine has set it: the standard lets only a few calls write it.
 #[inline]
 pub unsafe fn store_status<F: Face>(pointer: usize, status: &Status) {
     if pointer != F::STATUS_IGNORE && pointer != 0 {
@@ -41,6 +40,9 @@ pub unsafe fn store_status<F: Face>(pointer: usize, status: &Status) {
             put(pointer, F::STATUS.source, F::RANK.encode, status.source.0);
             put(pointer, F::STATUS.tag, F::TAG.encode, status.tag.0);
             F::write_count(pointer as *mut i32, status.bytes, status.cancelled);
+            if i64::from(status.error.0) != UNKNOWN {
+                put(pointer, F::STATUS.error, F::ERROR.encode, status.error.0);
+            }
         }
     }
 }
@@ -101,15 +103,13 @@ impl<F: Face> StatusWriter<F> {
         assert!(slot < self.length);
         self.pointer + slot * F::STATUS.integers * size_of::<i32>()
     }
-}
 
-impl<F: Face> StatusArray for StatusWriter<F> {
-    fn set(&mut self, slot: usize, status: &Status) {
+    pub fn set(&self, slot: usize, status: &Status) {
         // SAFETY: the slot is within the array that `status_writer` was given.
         unsafe { store_status::<F>(self.at(slot), status) }
     }
 
-    fn set_error(&mut self, slot: usize, code: ErrorCode) {
+    pub fn set_error(&self, slot: usize, code: ErrorCode) {
         // SAFETY: as in `set`.
         unsafe { put(self.at(slot), F::STATUS.error, F::ERROR.encode, code.0) }
     }

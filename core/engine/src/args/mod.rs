@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 pub use integer::{FromArg, ToArg, UNDEFINED};
 
-use crate::{Address, Aint, Count, Datatype, ErrorCode, Handle, Offset, Result, Status};
+use crate::{Address, Aint, Count, Datatype, Handle, Offset, Result, Status};
 
 /// An argument that is read and checked only where it is significant, as at a root.
 pub type Lazy<'a, T> = &'a dyn Fn() -> Result<T>;
@@ -26,36 +26,6 @@ pub struct Blocks {
     pub displacements: Vec<Aint>,
     /// One for a `v` collective, and one for each block for a `w` one.
     pub datatypes: Vec<Rc<Datatype>>,
-}
-
-/// An array of statuses in a face's layout.
-pub trait StatusArray {
-    fn set(&mut self, slot: usize, status: &Status);
-    fn set_error(&mut self, slot: usize, code: ErrorCode);
-}
-
-/// Where a call that completes several requests reports on each, unless the user ignores that.
-pub struct Statuses<'a>(Option<&'a mut dyn StatusArray>);
-
-impl<'a> Statuses<'a> {
-    #[inline]
-    pub fn new(array: Option<&'a mut dyn StatusArray>) -> Self {
-        Self(array)
-    }
-
-    /// Leaves `MPI_ERROR` alone, which may be written only when the call fails with `MPI_ERR_IN_STATUS`.
-    #[inline]
-    pub fn set(&mut self, slot: usize, status: &Status) {
-        if let Some(array) = &mut self.0 {
-            array.set(slot, status);
-        }
-    }
-
-    pub fn set_error(&mut self, slot: usize, code: ErrorCode) {
-        if let Some(array) = &mut self.0 {
-            array.set_error(slot, code);
-        }
-    }
 }
 
 // The user's callbacks. None of them lets go of the lock: its caller does.
