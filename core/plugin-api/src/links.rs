@@ -66,6 +66,8 @@ pub struct Links {
     pub wanted: RVec<Peer>,
     /// Whether a transport may be holding frames back.
     pub unpushed: bool,
+    /// One-sided calls whose `Done` event has yet to come.
+    pub pending: usize,
 }
 
 impl Links {
@@ -169,6 +171,7 @@ impl Links {
         let Some((link, endpoint)) = self.reach(peer) else { return Ok(Started::NoRoom) };
         let (started, held) = (start(link, Remote { endpoint, key, offset }), link.limits.holds_frames);
         self.unpushed |= held;
+        self.pending += usize::from(started == Ok(Started::Pending));
         started
     }
 }

@@ -39,6 +39,12 @@ impl Directory {
         }
     }
 
+    /// The other jobs whose processes have been named.
+    pub fn other_jobs(&self) -> Vec<u32> {
+        let jobs: std::collections::BTreeSet<_> = self.strangers.borrow().iter().map(|name| name.job).collect();
+        jobs.into_iter().collect()
+    }
+
     pub fn host_of(&self, peer: Peer) -> HostId {
         self.bootstrap.host_of(self.name(peer)).unwrap_or_else(|cause| {
             self.fail(&format!("cannot find {}: {cause}", self.describe_name(self.name(peer))));

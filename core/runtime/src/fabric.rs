@@ -168,6 +168,7 @@ impl Fabric {
                     }
                 }
                 Event::Done(receipt) => {
+                    links.pending = links.pending.saturating_sub(1);
                     let more = match (receipt.channel, &mut *pml) {
                         (Channel::Pml, Some(pml)) => pml.transferred(completions, receipt.id),
                         (channel, _) => listeners[channel as usize].as_ref().is_some_and(|l| l.transferred(receipt.id)),

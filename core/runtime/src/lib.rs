@@ -3,6 +3,7 @@
 //!
 //! Every method of [`Runtime`] is called with that lock held. Those that wait let it go between polls.
 
+pub mod call;
 mod directory;
 mod fabric;
 mod heap;
@@ -16,6 +17,7 @@ mod task;
 mod transfer;
 mod waiting;
 mod wire_up;
+mod witness;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -35,6 +37,7 @@ pub use weft_bootstrap::{Bootstrap, HostId, Job};
 pub use weft_plugin_api::pml::{Claim, Delivered, Envelope, Header, Mode, Outcome};
 pub use weft_plugin_api::{Buffer, Error, Peer, ProcessName, Region, Result, SharedPlace};
 pub use wire_up::{Domain, Meeting};
+pub use witness::{Awaited, Outside, Stall, Witness};
 
 use weft_mca::{Choice, Mca};
 use weft_plugin_api::btl::Channel;
@@ -54,7 +57,7 @@ pub struct Runtime {
     /// Grows whenever one of the program's threads polls. The helper thread reads it without the lock.
     turns: Arc<AtomicU32>,
     patience: waiting::Patience,
-    stalled: Cell<bool>,
+    stalls: witness::Stalls,
     awaits_launcher: Cell<u32>,
     helper: RefCell<Option<helper::Helper>>,
     /// How many [`Serving`]s are held.
@@ -84,7 +87,7 @@ impl Runtime {
             activity: Cell::new(0),
             turns: Arc::default(),
             patience,
-            stalled: Cell::new(false),
+            stalls: witness::Stalls::default(),
             awaits_launcher: Cell::new(0),
             helper: RefCell::new(None),
             served: Cell::new(0),

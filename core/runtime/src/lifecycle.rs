@@ -128,6 +128,7 @@ impl Module for Messaging {
 impl Module for Transports {
     fn close(self) -> Result<()> {
         let runtime = &self.0;
+        runtime.report_close();
         let links = std::mem::take(&mut runtime.fabric.borrow_mut().wiring.links).links;
         let named = links.into_vec().into_iter().zip(runtime.transport_names()).rev();
         let withdrawn = runtime.withdraw_card();

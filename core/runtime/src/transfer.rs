@@ -8,9 +8,9 @@ use std::task::{Context, Poll};
 use weft_plugin_api::pml::{Claim, Envelope, Header, Mode, Outcome, Queued, Token};
 use weft_plugin_api::{Buffer, Peer};
 
-use crate::Runtime;
 use crate::fabric::{DETACHED_RECEIVE, DETACHED_SEND};
 use crate::task::Notes;
+use crate::{Awaited, Runtime};
 
 /// A send or a receive that has started. Awaiting it gives its outcome.
 ///
@@ -122,24 +122,21 @@ impl Transfer {
     /// Makes no progress by itself.
     #[inline(always)]
     pub fn test(&self) -> Option<Outcome> {
-        let fabric = self.runtime.fabric.borrow();
-        let slot = &fabric.wiring.completions.slots[self.token.0 as usize];
-        slot.complete.then_some(slot.outcome)
+        self.is_complete().then(|| self.runtime.fabric.borrow().wiring.completions.slots[self.token.0 as usize].outcome)
     }
 
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
-        self.runtime.fabric.borrow().wiring.completions.slots[self.token.0 as usize].complete
+        let complete = self.runtime.fabric.borrow().wiring.completions.slots[self.token.0 as usize].complete;
+        if !complete && self.runtime.stalled() {
+            self.runtime.note(Awaited::Transfer(self.token));
+        }
+        complete
     }
 
     #[inline(always)]
     pub fn wait(&self) -> Outcome {
         self.runtime.wait_for(|| self.test())
-    }
-
-    /// How the pml's queues name it.
-    pub fn token(&self) -> Token {
-        self.token
     }
 
     /// It completes either way, and its outcome says whether it was cancelled.

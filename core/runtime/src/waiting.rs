@@ -41,6 +41,14 @@ struct Lull {
     turns: u32,
     since: Option<Instant>,
     sleeps: u32,
+    stall: Option<u64>,
+}
+
+impl Lull {
+    #[inline(always)]
+    fn new(activity: u64) -> Self {
+        Self { activity, turns: 0, since: None, sleeps: 0, stall: None }
+    }
 }
 
 impl Runtime {
@@ -48,12 +56,6 @@ impl Runtime {
     #[inline(always)]
     pub fn note_activity(&self) {
         self.activity.update(|count| count + 1);
-    }
-
-    /// Whether a thread's wait has seen no activity for a tenth of a second. Every task is then polled again.
-    #[inline]
-    pub fn stalled(&self) -> bool {
-        self.stalled.get()
     }
 
     /// Polls the transports and lets the channels answer. Says whether anything happened.
@@ -145,7 +147,7 @@ impl Runtime {
     /// Makes progress until `ready` gives something. It is asked first, and after every turn.
     #[inline(always)]
     pub fn wait_for<T>(&self, mut ready: impl FnMut() -> Option<T>) -> T {
-        let mut lull = Lull { activity: self.activity.get(), turns: 0, since: None, sleeps: 0 };
+        let mut lull = Lull::new(self.activity.get());
         let output = loop {
             if let Some(output) = ready() {
                 break output;
@@ -171,7 +173,7 @@ impl Runtime {
             if lull.sleeps != 0 {
                 self.end_lull(lull);
             }
-            *lull = Lull { activity: self.activity.get(), turns: 0, since: None, sleeps: 0 };
+            *lull = Lull::new(self.activity.get());
         } else if lull.turns > self.patience.spins || lull.turns > 0 && self.awaits_launcher.get() > 0 {
             self.pause(lull);
         }
@@ -191,10 +193,14 @@ impl Runtime {
         if patient && waited < self.patience.yielding {
             return self.yield_core();
         }
-        if waited >= STALL && !self.stalled.replace(true) {
-            return self.tasks.wake_all();
-        }
         lull.sleeps += 1;
+        if waited >= STALL {
+            let Some(stall) = lull.stall else {
+                lull.stall = Some(self.begin_stall());
+                return self.tasks.wake_all();
+            };
+            self.report_stall(stall, waited);
+        }
         self.sleep(if lull.sleeps == 1 { NAP } else { LONGEST_SLEEP }, true);
     }
 
@@ -207,7 +213,7 @@ impl Runtime {
     #[cold]
     fn end_lull(&self, lull: &mut Lull) {
         lull.sleeps = 0;
-        self.stalled.set(false);
+        lull.stall.take().into_iter().for_each(|stall| self.end_stall(stall));
         // This thread has disarmed the transports, which other sleepers rely on.
         lock::rouse();
     }

@@ -13,6 +13,7 @@ use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use crate::call::{self, Call};
 use biased::{Biased, Seat};
 use rustix::event::{EventfdFlags, eventfd};
 
@@ -52,6 +53,11 @@ impl Held {
     pub fn take() -> Self {
         acquire(true);
         Self(PhantomData)
+    }
+
+    /// Lends the proof to a callback. The runtime's methods all run under the lock.
+    pub(crate) fn lend<R>(work: impl FnOnce(&Self) -> R) -> R {
+        work(&std::mem::ManuallyDrop::new(Self(PhantomData)))
     }
 }
 
@@ -94,14 +100,15 @@ fn release() {
 
 fn released<R>(rousing: bool, work: impl FnOnce() -> R) -> R {
     /// Also takes the lock back when a C++ exception passes.
-    struct Retake(bool);
+    struct Retake(bool, Option<&'static Call>);
     impl Drop for Retake {
         fn drop(&mut self) {
             acquire(self.0);
+            call::set_current(self.1);
         }
     }
+    let _retake = Retake(rousing, call::current());
     release();
-    let _retake = Retake(rousing);
     work()
 }
 
@@ -191,6 +198,11 @@ impl<T> Lock<T> {
     pub fn enter(&'static self, make: fn() -> T) -> Guard<T> {
         let held = Held::take();
         Guard { value: self.0.get_or_init(make), _held: held }
+    }
+
+    /// The value, for a callback that is given proof of the lock.
+    pub fn get<'a>(&'a self, _: &'a Held) -> &'a T {
+        self.0.get().expect("a callback runs inside a call, which has made the value")
     }
 }
 
