@@ -94,3 +94,10 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<weft_runtime::Error> for Error {
+    #[cold]
+    fn from(cause: weft_runtime::Error) -> Self {
+        Self::new(Class::Other, cause)
+    }
+}

@@ -1,10 +1,105 @@
-//! What lives from the first init to the last finalize.
+//! What lives from the first init to the last finalize. The world model and each session are its users.
 
-use crate::{collective, dynamic, file, window};
+use std::cell::Cell;
+use std::rc::Rc;
+
+use weft_mca::Frameworks;
+use weft_runtime::{Messaging, Runtime};
+
+use crate::p2p::BufferSlot;
+use crate::{Handle, Process, Result, collective, dynamic, file, window};
 
 pub struct Instance {
     pub collective: collective::State,
     pub window: window::State,
     pub file: file::State,
     pub dynamic: dynamic::State,
+    /// The buffer of `MPI_Buffer_attach`.
+    pub(crate) buffer: BufferSlot,
+    /// Whether a communicator has held a process of another job.
+    pub(crate) met_other_job: Cell<bool>,
+    runtime: Rc<Runtime>,
+    frameworks: Cell<Option<Frameworks>>,
+    users: Cell<usize>,
+}
+
+impl Instance {
+    #[inline]
+    pub fn runtime(&self) -> &Rc<Runtime> {
+        &self.runtime
+    }
+
+    /// Counts a user. The first opens the instance, without communication.
+    pub(crate) fn join(mpi: &Process) -> Result<Rc<Self>> {
+        // Closing lets the lock go, and another thread must not open meanwhile.
+        while mpi.runtime().is_ok() && !mpi.instance().is_ok_and(|open| open.users.get() > 0) {
+            weft_runtime::unlocked(std::thread::yield_now);
+        }
+        let instance = match mpi.instance() {
+            Ok(open) => open,
+            Err(_) => Self::open(mpi).inspect_err(|_| drop(mpi.runtime.take()))?,
+        };
+        instance.users.update(|users| users + 1);
+        Ok(instance)
+    }
+
+    /// The last user closes the instance.
+    pub(crate) fn leave(&self, mpi: &Process) -> Result {
+        self.users.update(|users| users - 1);
+        if self.users.get() == 0 { self.close(mpi) } else { Ok(()) }
+    }
+
+    pub(crate) fn has_one_user(&self) -> bool {
+        self.users.get() == 1
+    }
+
+    fn open(mpi: &Process) -> Result<Rc<Self>> {
+        let bootstrap = mpi.bootstrap()?;
+        let mca = weft_mca::process()?;
+        weft_mca::label_log(&format!("rank {}", bootstrap.job().me.rank));
+        mca.warnings().iter().for_each(|warning| bootstrap.warn(warning));
+        let frameworks = weft_runtime::plan(mca, bootstrap.clone()).open()?;
+        let runtime = frameworks.get::<Messaging>().runtime().clone();
+        mpi.runtime.replace(Some(runtime.clone()));
+        let instance = Rc::new(Self {
+            collective: collective::State::open(mpi)?,
+            window: window::State::open(mpi)?,
+            file: file::State::open(mpi)?,
+            dynamic: dynamic::State::open(mpi)?,
+            buffer: BufferSlot::default(),
+            met_other_job: Cell::new(false),
+            runtime,
+            frameworks: Cell::new(Some(frameworks)),
+            users: Cell::new(0),
+        });
+        bootstrap.set_active(true)?;
+        mpi.instance.replace(Some(instance.clone()));
+        Ok(instance)
+    }
+
+    /// Every step runs, whatever fails, and the first failure is reported.
+    fn close(&self, mpi: &Process) -> Result {
+        self.buffer.detach_any(&self.runtime);
+        let chapters = [self.dynamic.close(mpi), self.file.close(mpi), self.window.close(mpi)];
+        // Dropped after the close, when no transfer can wait for a peer that has gone.
+        let unfinished = mpi.requests.borrow_mut().remove_where(|_, _| true);
+        discard_objects(mpi);
+        let collectives = self.collective.close(mpi);
+        mpi.instance.take();
+        let frameworks = self.frameworks.take().map_or(Ok(()), Frameworks::close);
+        drop(unfinished);
+        let launcher = self.runtime.bootstrap().set_active(false);
+        mpi.runtime.take();
+        chapters.into_iter().chain([collectives]).collect::<Result>()?;
+        Ok(frameworks.and(launcher)?)
+    }
+}
+
+/// Drops what the program did not free.
+fn discard_objects(mpi: &Process) {
+    mpi.messages.remove_where(|_, _| true);
+    mpi.files.remove_where(|_, _| true);
+    mpi.windows.remove_where(|_, _| true);
+    mpi.comms.remove_where(|_, _| true);
+    mpi.groups.remove_where(|handle: Handle<_>, _| !handle.is_predefined());
 }

@@ -1,19 +1,25 @@
 //! What lasts as long as the process: the tables of handles, and all that MPI allows outside a session.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use weft_runtime::{Bootstrap, Guard, Lock, Runtime};
+
 use crate::attribute::Key;
+use crate::environment::{Allocations, FortranFacts, World};
 use crate::errors::{Codes, Handling, Scope};
-use crate::{Comm, Datatype, Errhandler, File, Group, Info, Instance, Message, Op, Result, Session, Table, Window};
-use crate::{datatype, diagnosis, errors, op, tool};
+use crate::handle::Slots;
+use crate::{Class, Session, Table, Window, datatype, diagnosis, errors, group, info, op, tool};
+use crate::{Comm, Datatype, Errhandler, Error, File, Group, Info, Instance, Message, Op, Request, Result};
 
 /// The tables outlive each instance, so that a handle from an earlier one is known to be stale.
 #[derive(Default)]
 pub struct Process {
     pub(crate) comms: Table<Comm>,
     pub(crate) datatypes: Table<Datatype>,
+    /// Held by value, so that starting an operation allocates nothing.
+    pub(crate) requests: RefCell<Slots<Request, Request>>,
     pub(crate) ops: Table<Op>,
     pub(crate) groups: Table<Group>,
     pub(crate) messages: Table<Message>,
@@ -28,7 +34,13 @@ pub struct Process {
     /// The integers that predefined attributes point to.
     pub(crate) integers: RefCell<HashMap<i32, Box<i32>>>,
     pub(crate) codes: Codes,
+    pub(crate) world: Cell<World>,
+    pub(crate) allocations: Allocations,
+    pub(crate) fortran: FortranFacts,
     pub(crate) instance: RefCell<Option<Rc<Instance>>>,
+    /// Set from before the instance's chapters open until they have closed.
+    pub(crate) runtime: RefCell<Option<Rc<Runtime>>>,
+    bootstrap: OnceCell<Rc<dyn Bootstrap>>,
     file_handling: OnceCell<Rc<Handling>>,
     pub datatype: datatype::State,
     pub tool: tool::State,
@@ -36,19 +48,19 @@ pub struct Process {
 }
 
 /// Gives the calling thread the process, for one call.
-pub fn enter() -> &'static Process {
-    thread_local!(static PROCESS: &'static Process = Box::leak(Box::new(Process::new())));
-    PROCESS.with(|process| *process)
-}
-
-pub(crate) fn unlocked<R>(work: impl FnOnce() -> R) -> R {
-    work()
+#[inline(always)]
+pub fn enter() -> Guard<Process> {
+    static PROCESS: Lock<Process> = Lock::new();
+    PROCESS.enter(Process::new)
 }
 
 impl Process {
+    #[cold]
     fn new() -> Self {
         let mpi = Self::default();
         errors::define(&mpi);
+        info::define(&mpi);
+        group::define(&mpi);
         datatype::define(&mpi);
         op::define(&mpi);
         mpi
@@ -56,10 +68,30 @@ impl Process {
 
     /// Fails outside `MPI_Init`'s span and every session's.
     pub fn instance(&self) -> Result<Rc<Instance>> {
-        match &*self.instance.borrow() {
-            Some(instance) => Ok(instance.clone()),
-            None => fail!(Other, "MPI is not initialised: call MPI_Init or MPI_Session_init first"),
+        self.instance.borrow().clone().ok_or_else(|| self.closed())
+    }
+
+    #[inline]
+    pub fn runtime(&self) -> Result<Rc<Runtime>> {
+        self.runtime.borrow().clone().ok_or_else(|| self.closed())
+    }
+
+    #[cold]
+    fn closed(&self) -> Error {
+        match self.world.get() {
+            World::Finalized => Error::new(Class::Other, "MPI_Finalize has been called, and no session is open"),
+            _ => Error::new(Class::Other, "MPI is not initialised: call MPI_Init or MPI_Session_init first"),
         }
+    }
+
+    /// The link to the launcher, made at the first need.
+    pub fn bootstrap(&self) -> Result<&Rc<dyn Bootstrap>> {
+        if let Some(bootstrap) = self.bootstrap.get() {
+            return Ok(bootstrap);
+        }
+        let mpirun = weft_mca::prefix().map_or_else(|| "mpirun".into(), |prefix| prefix.join("bin/mpirun"));
+        let bootstrap = weft_bootstrap::connect(&mpirun)?;
+        Ok(self.bootstrap.get_or_init(|| bootstrap))
     }
 
     /// The handler of `MPI_FILE_NULL`, which new files inherit.
@@ -67,8 +99,17 @@ impl Process {
         self.file_handling.get_or_init(|| Handling::new(Scope::File, Errhandler::predefined(self, Errhandler::RETURN)))
     }
 
+    /// Ends the job, and names this rank as the cause.
     pub fn abort(&self, status: i32, cause: &str) -> ! {
-        eprintln!("weft: {cause}");
-        std::process::exit(status)
+        match self.bootstrap() {
+            Ok(bootstrap) => {
+                let job = bootstrap.job();
+                bootstrap.abort(status, &format!("rank {} on {}: {cause}", job.me.rank, job.host_name))
+            }
+            Err(_) => {
+                eprint!("{}", weft_bootstrap::signed(cause));
+                std::process::exit(weft_bootstrap::exit_status(status).into())
+            }
+        }
     }
 }

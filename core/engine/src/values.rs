@@ -80,7 +80,9 @@ pub struct Status {
 
 impl Status {
     pub const EMPTY: Self =
-        Self { source: Rank::ANY, tag: Tag::ANY, error: ErrorCode::SUCCESS, bytes: 0, cancelled: false };
+        Self { source: Rank::ANY, tag: Tag::ANY, error: ErrorCode::UNSET, bytes: 0, cancelled: false };
+    /// What a null or inactive request gives.
+    pub const IDLE: Self = Self { error: ErrorCode::SUCCESS, ..Self::EMPTY };
     pub const FROM_NOBODY: Self = Self { source: Rank::NULL, ..Self::EMPTY };
 
     pub const fn of_bytes(bytes: u64) -> Self {

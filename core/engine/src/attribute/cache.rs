@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use weft_runtime::unlocked;
+
 use super::Key;
-use crate::process::unlocked;
 use crate::{Address, Aint, ErrorCode, Process, Result};
 
 /// How a value was set decides what each language reads back.

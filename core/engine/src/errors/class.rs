@@ -7,6 +7,8 @@ pub struct ErrorCode(pub i32);
 
 impl ErrorCode {
     pub const SUCCESS: Self = Self(0);
+    /// In a status: the user's `MPI_ERROR` field is to be left alone.
+    pub const UNSET: Self = Self(i32::MIN);
     /// The user's classes and codes lie above this.
     pub const LAST: Self = Self(0x3fff);
 }

@@ -3,8 +3,9 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+use weft_runtime::unlocked;
+
 use super::{Class, ErrorCode};
-use crate::process::unlocked;
 use crate::{Comm, Error, File, Handle, Kind, Object, Process, Result, Session, Table, Window, diagnosis};
 
 /// Takes the object's raw handle, the code, and the call with the cause.
@@ -57,7 +58,14 @@ impl Errhandler {
         mpi.errhandlers.get(handle).expect("predefined handlers cannot be freed")
     }
 
-    pub fn check_scope(&self, scope: Scope) -> Result {
+    /// The handler that a constructor was given. A null one means the initial handler.
+    pub(crate) fn chosen(mpi: &Process, given: Option<&Self>, scope: Scope) -> Result<Rc<Self>> {
+        let handle = given.map_or_else(crate::environment::initial_handler, |given| given.handle.get());
+        let handler = mpi.get(handle, "errhandler")?;
+        handler.check_scope(scope).map(|()| handler)
+    }
+
+    fn check_scope(&self, scope: Scope) -> Result {
         match self.action {
             Action::Call(made_for, _) if made_for != scope => {
                 fail!(Errhandler, "errhandler was made for objects of type {made_for:?}, not {scope:?}")
@@ -179,6 +187,7 @@ impl Process {
             Subject::File(handle) => self.handling_of(handle).or_else(|| Some(self.default_file_handling().clone())),
         });
         if let Subject::Errhandler(handle) = subject
+            && error.handling().is_none()
             && let Some(handler) = self.errhandlers.get(handle)
         {
             handler.run(self, None, call, &error);
@@ -223,4 +232,9 @@ pub fn free_handler(mpi: &Process, handle: &mut Handle<Errhandler>) -> Result {
         mpi.errhandlers.remove(handler.handle.take());
     }
     Ok(())
+}
+
+/// `MPI_FILE_NULL` has a handler too.
+pub fn file_handling(mpi: &Process, file: Handle<File>) -> Result<Rc<Handling>> {
+    Ok(mpi.get_optional(file, "file")?.map_or_else(|| mpi.default_file_handling().clone(), |it| it.handling().clone()))
 }

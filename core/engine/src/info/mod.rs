@@ -1,7 +1,12 @@
 //! Info objects: ordered keys and values, usable at any time.
 
+mod env;
+
 use std::cell::RefCell;
 use std::rc::Rc;
+
+pub use env::create_env;
+pub(crate) use env::{define, describe_job};
 
 use crate::{Class, Error, Handle, Kind, Object, Process, Result, Table};
 

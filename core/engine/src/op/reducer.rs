@@ -5,8 +5,8 @@ use std::rc::Rc;
 use weft_datatype::Reduction;
 
 use crate::args::UserFunction;
-use crate::process::unlocked;
 use crate::{Count, Data, Datatype};
+use weft_runtime::unlocked;
 
 /// About how many bytes are laid out at a time for an operation that cannot take its operands where they are.
 const STAGE: usize = 64 << 10;

@@ -1,19 +1,55 @@
 //! Point-to-point communication.
 
-use crate::{Class, Kind, Object, Process, Table};
+mod buffered;
+mod exchange;
+mod part;
+mod partitioned;
+mod probe;
+mod receive;
+mod send;
+mod staged;
 
-pub struct Message {}
+pub(crate) use buffered::BufferSlot;
+pub use buffered::{Owner, attach_buffer, detach_buffer, flush_buffer, iflush_buffer};
+pub use exchange::{isendrecv, isendrecv_replace, sendrecv, sendrecv_replace};
+pub(crate) use partitioned::{Pairings, Partitioned};
+pub use partitioned::{parrived, partitions, pready, pready_range, precv_init, psend_init};
+pub use probe::{Message, improbe, imrecv, iprobe, mprobe, mrecv, probe};
+pub(crate) use receive::Receiving;
+pub use receive::{irecv, recv, recv_init};
+pub use send::{Mode, isend, send, send_init};
+pub(crate) use staged::Staged;
+use weft_runtime::{Envelope, Header};
 
-impl Kind for Message {
-    const NOUN: &str = "message";
-    const NULL_NAME: &str = "MPI_MESSAGE_NULL";
-    const NULL: u32 = 0x128;
-    const CLASS: Class = Class::Request;
+use crate::{Class, Comm, Rank, Result, Tag};
+
+#[inline(always)]
+pub(crate) fn check_tag(tag: Tag) -> Result {
+    ensure!(tag.0 >= 0, Tag, "tag is {tag}, but tags are 0 to {}", Tag::MAX);
+    Ok(())
 }
 
-impl Object for Message {
-    #[inline]
-    fn table(mpi: &Process) -> &Table<Self> {
-        &mpi.messages
+/// Checks where a message goes. `None` is `MPI_PROC_NULL`.
+#[inline(always)]
+fn header(comm: &Comm, dest: Rank, tag: Tag) -> Result<Option<Header>> {
+    check_tag(tag)?;
+    let team = comm.messages();
+    let envelope = Envelope { context: team.context, source: team.rank as i32, tag: tag.0 };
+    match team.members.get(dest.0 as u32 as usize) {
+        Some(to) => Ok(Some(Header { envelope, stamp: 0, to })),
+        None if dest == Rank::NULL => Ok(None),
+        None => Err(comm.bad_rank(dest, "dest", Class::Rank)),
     }
+}
+
+/// Checks what a receive or a probe matches. `None` is `MPI_PROC_NULL`.
+#[inline(always)]
+fn wanted(comm: &Comm, source: Rank, tag: Tag) -> Result<Option<Envelope>> {
+    let tag = if tag == Tag::ANY { Envelope::ANY } else { check_tag(tag).map(|()| tag.0)? };
+    let source = match source {
+        Rank::ANY => Envelope::ANY,
+        Rank::NULL => return Ok(None),
+        _ => comm.check_rank(source, "source", Class::Rank)? as i32,
+    };
+    Ok(Some(Envelope { context: comm.context(), source, tag }))
 }

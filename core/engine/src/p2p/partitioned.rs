@@ -1,0 +1,255 @@
+//! Partitioned communication.
+//!
+//! The nth send and the nth receive that are initialised between two ranks with one tag form a pair, and both
+//! derive its context from n. So a pair needs no handshake. Each run of partitions that is marked ready travels as
+//! one message, stamped with its place in the buffer, and the two sides may cut the buffer differently.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use weft_runtime::{Envelope, Header, Mode, Transfer, derive_context};
+
+use super::part::part;
+use super::{header, wanted};
+use crate::comm::Purpose;
+use crate::request::{Operation, Recipe};
+use crate::{Address, Comm, Data, Datatype, Handle, Info, Process, Rank, Request, Result, Status, Tag};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Side {
+    Sender,
+    Receiver,
+}
+
+/// How many pairs a communicator has begun, for each peer and tag.
+#[derive(Default)]
+pub(crate) struct Pairings(RefCell<HashMap<(Side, Rank, Tag), u64>>);
+
+pub(crate) struct Partitioned {
+    comm: Rc<Comm>,
+    side: Side,
+    peer: Rank,
+    tag: Tag,
+    context: u64,
+    data: Data,
+    partitions: usize,
+    /// Counts the starts. It is the messages' tag, since a sender may be a round ahead.
+    round: Cell<i32>,
+    /// For each partition, how many bytes have yet to arrive, or for a sender 1 until it is ready.
+    missing: RefCell<Vec<usize>>,
+    unready: Cell<usize>,
+    sending: RefCell<Vec<Transfer>>,
+}
+
+/// Starts rounds of the operation that it shares with `MPI_Pready` and `MPI_Parrived`.
+struct Rounds(Rc<Partitioned>);
+
+impl Recipe for Rounds {
+    fn start(&self) -> Result<Operation> {
+        let this = self.0.clone();
+        this.round.update(|round| round.wrapping_add(1) & i32::MAX);
+        let expects = this.side == Side::Receiver && this.peer != Rank::NULL;
+        let missing = if expects { this.partition_bytes() } else { usize::from(this.side == Side::Sender) };
+        this.missing.borrow_mut().fill(missing);
+        this.unready.set(this.partitions);
+        let comm = &self.0.comm;
+        Ok(match this.side {
+            Side::Sender => Operation::task(comm.runtime(), comm.handling(), this.send_round()),
+            Side::Receiver => Operation::task(comm.runtime(), comm.handling(), this.receive_round()),
+        })
+    }
+
+    fn partitioned(self: Rc<Self>) -> Option<Rc<Partitioned>> {
+        Some(self.0.clone())
+    }
+}
+
+impl Partitioned {
+    fn partition_bytes(&self) -> usize {
+        self.data.bytes().checked_div(self.partitions).unwrap_or(0)
+    }
+
+    async fn send_round(self: Rc<Self>) -> Result {
+        self.comm.runtime().until(|| self.unready.get() == 0).await;
+        for transfer in self.sending.take() {
+            transfer.await;
+        }
+        Ok(())
+    }
+
+    async fn receive_round(self: Rc<Self>) -> Result<Status> {
+        if self.peer == Rank::NULL {
+            return Ok(Status::FROM_NOBODY);
+        }
+        let (runtime, whole) = (self.comm.runtime(), self.data.buffer());
+        let wanted = Envelope { context: self.context, source: self.peer.0, tag: self.round.get() };
+        let mut arriving: Vec<(Transfer, Range<usize>)> = Vec::new();
+        let (mut claimed, mut overrun) = (0, false);
+        let received = runtime.until(|| {
+            while let Some(claim) = runtime.claim(&wanted) {
+                let (start, len) = (claim.outcome.stamp as usize, claim.outcome.len);
+                overrun |= start.saturating_add(len) > whole.len();
+                let bytes = start.min(whole.len())..start.saturating_add(len).min(whole.len());
+                claimed += bytes.len();
+                arriving.push((runtime.receive_claimed(claim, &part(&whole, bytes.start, bytes.len())), bytes));
+            }
+            arriving.extract_if(.., |(transfer, _)| transfer.is_complete()).for_each(|(_, bytes)| self.arrived(bytes));
+            claimed >= whole.len() && arriving.is_empty()
+        });
+        received.await;
+        ensure!(!overrun, Truncate, "rank {} sends more than the {} bytes of the partitions", self.peer, whole.len());
+        Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(whole.len() as u64) })
+    }
+
+    fn arrived(&self, mut bytes: Range<usize>) {
+        let (size, mut missing) = (self.partition_bytes(), self.missing.borrow_mut());
+        while !bytes.is_empty() {
+            let share = (size - bytes.start % size).min(bytes.len());
+            missing[bytes.start / size] = missing[bytes.start / size].saturating_sub(share);
+            bytes.start += share;
+        }
+    }
+
+    fn check_partition(&self, partition: i32) -> Result<usize> {
+        match usize::try_from(partition) {
+            Ok(partition) if partition < self.partitions => Ok(partition),
+            _ => fail!(Arg, "partition is {partition}, but the request has {} partitions", self.partitions),
+        }
+    }
+
+    fn send(&self, low: i32, high: i32) -> Result {
+        let run = self.check_partition(low)?..self.check_partition(high)? + 1;
+        ensure!(!run.is_empty(), Arg, "partition_low is {low}, above partition_high, {high}");
+        let mut missing = self.missing.borrow_mut();
+        if let Some(partition) = run.clone().find(|partition| missing[*partition] == 0) {
+            fail!(Arg, "partition {partition} is already marked ready");
+        }
+        missing[run.clone()].fill(0);
+        drop(missing);
+        let (runtime, size) = (self.comm.runtime(), self.partition_bytes());
+        if let Some(Header { envelope, to, .. }) = header(&self.comm, self.peer, self.tag)?.filter(|_| size > 0) {
+            let envelope = Envelope { context: self.context, tag: self.round.get(), ..envelope };
+            let header = Header { envelope, stamp: (run.start * size) as u64, to };
+            let data = part(&self.data.buffer(), run.start * size, run.len() * size);
+            if !runtime.try_send(&header, &data) {
+                let transfer = runtime.send(&header, Mode::Standard, &data);
+                self.sending.borrow_mut().push(transfer);
+            }
+        }
+        self.unready.update(|unready| unready - run.len());
+        runtime.note_activity();
+        Ok(())
+    }
+
+    /// Runs `work` on the request, whose errors go to its communicator. It also gets whether the request is active.
+    fn with<R>(
+        mpi: &Process,
+        request: Handle<Request>,
+        side: Side,
+        work: impl FnOnce(&Self, bool) -> Result<R>,
+    ) -> Result<R> {
+        let Some((this, active)) = Request::partitioned(mpi, request)?.filter(|(this, _)| this.side == side) else {
+            fail!(
+                Request,
+                "request is not from {}",
+                if side == Side::Sender { "MPI_Psend_init" } else { "MPI_Precv_init" }
+            )
+        };
+        work(&this, active).map_err(|error| error.on(this.comm.handling()))
+    }
+}
+
+/// Checks a partitioned buffer, and gives it with the number of partitions.
+///
+/// # Safety
+/// As for [`Data::new`].
+pub unsafe fn partitions(
+    mpi: &Process,
+    address: Address,
+    partitions: usize,
+    count: usize,
+    datatype: &Rc<Datatype>,
+) -> Result<(Data, usize)> {
+    let Some(total) = count.checked_mul(partitions) else {
+        fail!(Count, "{partitions} partitions of {count} elements do not fit in memory")
+    };
+    // SAFETY: the caller's contract.
+    Ok((unsafe { Data::new(mpi, address, total, datatype.clone(), "buf") }?, partitions))
+}
+
+fn init(
+    mpi: &Process,
+    (data, partitions): (Data, usize),
+    peer: Rank,
+    tag: Tag,
+    comm: &Rc<Comm>,
+    side: Side,
+) -> Result<Handle<Request>> {
+    let number = *comm.pairings.0.borrow_mut().entry((side, peer, tag)).and_modify(|count| *count += 1).or_default();
+    let partitioned = Partitioned {
+        context: comm.derive(Purpose::Partitions, derive_context(number, &[tag.0 as u64])),
+        comm: comm.clone(),
+        side,
+        peer,
+        tag,
+        data,
+        partitions,
+        round: Cell::new(0),
+        missing: RefCell::new(vec![0; partitions]),
+        unready: Cell::new(0),
+        sending: RefCell::default(),
+    };
+    Request::persistent(mpi, Rc::new(Rounds(Rc::new(partitioned))))
+}
+
+pub fn psend_init(
+    mpi: &Process,
+    dest: Rank,
+    tag: Tag,
+    comm: &Rc<Comm>,
+    _: Option<&Info>,
+    buffer: Result<(Data, usize)>,
+) -> Result<Handle<Request>> {
+    header(comm, dest, tag)?;
+    init(mpi, buffer?, dest, tag, comm, Side::Sender)
+}
+
+pub fn precv_init(
+    mpi: &Process,
+    source: Rank,
+    tag: Tag,
+    comm: &Rc<Comm>,
+    _: Option<&Info>,
+    buffer: Result<(Data, usize)>,
+) -> Result<Handle<Request>> {
+    ensure!(source != Rank::ANY, Rank, "source is MPI_ANY_SOURCE, which a partitioned receive cannot use");
+    ensure!(tag != Tag::ANY, Tag, "tag is MPI_ANY_TAG, which a partitioned receive cannot use");
+    wanted(comm, source, tag)?;
+    init(mpi, buffer?, source, tag, comm, Side::Receiver)
+}
+
+pub fn pready_range(mpi: &Process, low: i32, high: i32, request: Handle<Request>) -> Result {
+    Partitioned::with(mpi, request, Side::Sender, |this, active| {
+        ensure!(active, Request, "request has not been started");
+        this.send(low, high)
+    })
+}
+
+/// Neighbouring partitions travel together.
+pub fn pready(mpi: &Process, partitions: &[i32], request: Handle<Request>) -> Result {
+    let mut runs = partitions.chunk_by(|earlier, later| earlier.checked_add(1) == Some(*later));
+    runs.try_for_each(|run| pready_range(mpi, run[0], run[run.len() - 1], request))
+}
+
+pub fn parrived(mpi: &Process, request: Handle<Request>, partition: i32) -> Result<bool> {
+    if request.is_null() {
+        return Ok(true);
+    }
+    Partitioned::with(mpi, request, Side::Receiver, |this, active| {
+        let partition = this.check_partition(partition)?;
+        let has_arrived = || !active || this.missing.borrow()[partition] == 0;
+        Ok(has_arrived() || this.comm.runtime().progress_until(has_arrived))
+    })
+}

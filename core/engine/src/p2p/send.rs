@@ -1,0 +1,72 @@
+//! Sends. One that the transport takes at once makes no request.
+
+use std::rc::Rc;
+
+use weft_runtime::{Buffer, Header};
+
+use super::{buffered, header};
+use crate::request::Operation;
+use crate::{Comm, Data, Handle, Process, Rank, Request, Result, Status, Tag};
+
+/// A ready send is a standard one: knowing that the receive is posted would save nothing.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Standard,
+    Synchronous,
+    Buffered,
+}
+
+#[inline(always)]
+pub fn send(_: &Process, data: Data, dest: Rank, tag: Tag, comm: &Comm, mode: Mode) -> Result {
+    let Some(header) = header(comm, dest, tag)? else { return Ok(()) };
+    send_to(comm, &header, &data.buffer(), mode)
+}
+
+#[inline(always)]
+pub(super) fn send_to(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -> Result {
+    if mode == Mode::Standard && comm.runtime().try_send(header, data) {
+        return Ok(());
+    }
+    if let Operation::Send(transfer) = start_transfer(comm, header, data, mode)? {
+        transfer.wait();
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn isend(mpi: &Process, data: Data, dest: Rank, tag: Tag, comm: &Comm, mode: Mode) -> Result<Handle<Request>> {
+    let Some(header) = header(comm, dest, tag)? else { return Ok(Request::SENT) };
+    let data = data.buffer();
+    if mode == Mode::Standard && comm.runtime().try_send_soon(&header, &data) {
+        return Ok(Request::SENT);
+    }
+    Request::started(mpi, start_transfer(comm, &header, &data, mode)?)
+}
+
+pub fn send_init(
+    mpi: &Process,
+    data: Data,
+    dest: Rank,
+    tag: Tag,
+    comm: &Rc<Comm>,
+    mode: Mode,
+) -> Result<Handle<Request>> {
+    let (header, data, comm) = (header(comm, dest, tag)?, data.buffer(), comm.clone());
+    let recipe = move || match &header {
+        Some(header) if !(mode == Mode::Standard && comm.runtime().try_send_soon(header, &data)) => {
+            start_transfer(&comm, header, &data, mode).map_err(|error| error.on(comm.handling()))
+        }
+        _ => Ok(Operation::Finished(Ok(Status::EMPTY))),
+    };
+    Request::persistent(mpi, Rc::new(recipe))
+}
+
+#[inline(never)]
+fn start_transfer(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -> Result<Operation> {
+    let mode = match mode {
+        Mode::Standard => weft_runtime::Mode::Standard,
+        Mode::Synchronous => weft_runtime::Mode::Synchronous,
+        Mode::Buffered => return buffered::send(comm, header, data).map(|()| Operation::Finished(Ok(Status::EMPTY))),
+    };
+    Ok(Operation::Send(comm.runtime().send(header, mode, data)))
+}
