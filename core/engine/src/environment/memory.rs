@@ -48,7 +48,7 @@ fn machine_memory() -> usize {
     (machine.totalram + machine.totalswap) as usize * machine.mem_unit as usize
 }
 
-fn alignment(info: Option<&Info>) -> Result<usize> {
+pub(crate) fn alignment(info: Option<&Info>) -> Result<usize> {
     const KEY: &str = "mpi_minimum_memory_alignment";
     let Some(text) = info.and_then(|info| info.get(KEY)) else { return Ok(LEAST_ALIGNMENT) };
     match text.trim().parse::<usize>() {

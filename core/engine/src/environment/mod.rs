@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub(crate) use abi::FortranFacts;
 pub use abi::{abi_info, fortran_booleans, fortran_info, set_fortran_booleans, set_fortran_info};
-pub(crate) use memory::Allocations;
+pub(crate) use memory::{Allocations, alignment};
 pub use memory::{alloc_mem, free_mem};
 use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 pub(crate) use world::World;
