@@ -7,7 +7,7 @@ use weft_mca::Frameworks;
 use weft_runtime::{Messaging, Runtime};
 
 use crate::p2p::BufferSlot;
-use crate::{Handle, Process, Result, collective, dynamic, file, window};
+use crate::{Handle, Process, Result, collective, dynamic, file, tool, window};
 
 pub struct Instance {
     pub collective: collective::State,
@@ -40,13 +40,24 @@ impl Instance {
             Err(_) => Self::open(mpi).inspect_err(|_| drop(mpi.runtime.take()))?,
         };
         instance.users.update(|users| users + 1);
+        if instance.has_one_user() {
+            instance.announce(mpi, tool::Event::Opened);
+        }
         Ok(instance)
     }
 
     /// The last user closes the instance.
     pub(crate) fn leave(&self, mpi: &Process) -> Result {
+        if self.has_one_user() {
+            self.announce(mpi, tool::Event::Closing);
+        }
         self.users.update(|users| users - 1);
         if self.users.get() == 0 { self.close(mpi) } else { Ok(()) }
+    }
+
+    fn announce(&self, mpi: &Process, event: tool::Event) {
+        let job = self.runtime.bootstrap().job();
+        tool::announce(mpi, event, &[job.me.rank.into(), job.size.into()]);
     }
 
     pub(crate) fn has_one_user(&self) -> bool {
@@ -86,6 +97,7 @@ impl Instance {
         discard_objects(mpi);
         let collectives = self.collective.close(mpi);
         mpi.instance.take();
+        tool::keep_counts(mpi, &self.runtime);
         let frameworks = self.frameworks.take().map_or(Ok(()), Frameworks::close);
         drop(unfinished);
         let launcher = self.runtime.bootstrap().set_active(false);

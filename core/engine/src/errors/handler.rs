@@ -179,6 +179,7 @@ impl Process {
     #[inline(never)]
     pub fn raise(&self, error: Error, call: &str, subject: Subject) -> ErrorCode {
         self.codes.note(error.code(), format!("{call}: {error}"));
+        crate::tool::announce(self, crate::tool::Event::ErrorRaised, &[error.code().0.into()]);
         let handling = error.handling().cloned().or_else(|| match subject {
             Subject::None | Subject::Errhandler(_) => None,
             Subject::Comm(handle) => self.handling_of(handle),
