@@ -72,6 +72,7 @@ impl Instance {
         let frameworks = weft_runtime::plan(mca, bootstrap.clone()).open()?;
         let runtime = frameworks.get::<Messaging>().runtime().clone();
         mpi.runtime.replace(Some(runtime.clone()));
+        crate::diagnosis::watch(mpi, &runtime);
         let instance = Rc::new(Self {
             collective: collective::State::open(mpi)?,
             window: window::State::open(mpi)?,

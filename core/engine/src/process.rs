@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use weft_runtime::{Bootstrap, Guard, Lock, Runtime};
+use weft_runtime::{Bootstrap, Guard, Held, Lock, Runtime};
 
 use crate::attribute::Key;
 use crate::environment::{Allocations, FortranFacts, World};
@@ -47,10 +47,16 @@ pub struct Process {
     pub diagnosis: diagnosis::State,
 }
 
+static PROCESS: Lock<Process> = Lock::new();
+
+/// The process, for a callback of the runtime's.
+pub(crate) fn held(lock: &Held) -> &Process {
+    PROCESS.get(lock)
+}
+
 /// Gives the calling thread the process, for one call.
 #[inline(always)]
 pub fn enter() -> Guard<Process> {
-    static PROCESS: Lock<Process> = Lock::new();
     PROCESS.enter(Process::new)
 }
 

@@ -92,6 +92,11 @@ impl Block {
         self.view.region
     }
 
+    /// Lets it go without reuse, for bytes that a slow peer may still read. They last until the last mapping does.
+    pub fn relinquish(mut self) {
+        self.capacity = 0;
+    }
+
     /// What a peer passes to [`Heap::attach`].
     pub fn place(&self) -> SharedPlace {
         SharedPlace { file: self.view.mapping.file, offset: self.offset as u64 }
@@ -100,7 +105,9 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        self.heap.take_back(self.view.mapping.clone(), self.offset, self.capacity);
+        if self.capacity != 0 {
+            self.heap.take_back(self.view.mapping.clone(), self.offset, self.capacity);
+        }
     }
 }
 

@@ -26,12 +26,9 @@ pub struct Biased {
 }
 
 impl Biased {
-    pub const fn new() -> Self {
-        Self {
-            favoured: AtomicPtr::new(std::ptr::null_mut()),
-            shared: AtomicBool::new(false),
-            contenders: AtomicUsize::new(0),
-        }
+    /// Takes cleared atomics from the caller, since `loom`'s cannot be made in a constant.
+    pub const fn new(favoured: AtomicPtr<Seat>, shared: AtomicBool, contenders: AtomicUsize) -> Self {
+        Self { favoured, shared, contenders }
     }
 
     /// Takes the lock if `thread` is favoured, and gives the flag to lower.

@@ -10,7 +10,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use crate::call::{self, Call};
@@ -20,7 +20,7 @@ use rustix::event::{EventfdFlags, eventfd};
 /// How often in a row a thread takes the lock before it is favoured. It pays for withdrawing the favour.
 const STREAK: u32 = 512;
 
-static LOCK: Biased = Biased::new();
+static LOCK: Biased = Biased::new(AtomicPtr::new(std::ptr::null_mut()), AtomicBool::new(false), AtomicUsize::new(0));
 static HOLDER: Holder = Holder {
     flag: Cell::new(None),
     last_thread: Cell::new(0),
