@@ -50,7 +50,10 @@ impl Biased {
 
     /// Takes the lock from any thread, which leaves none favoured, and gives the flag to lower.
     pub fn take_shared(&self, thread: usize) -> &AtomicBool {
-        let try_take = || !self.shared.load(Ordering::Relaxed) && !self.shared.swap(true, Ordering::Acquire);
+        let try_take = || {
+            !self.shared.load(Ordering::Relaxed)
+                && self.shared.compare_exchange(false, true, Ordering::Acquire, Ordering::Relaxed).is_ok()
+        };
         if !try_take() {
             self.contend(try_take);
         }
