@@ -1,0 +1,188 @@
+"""Installs the outside suites into the cache, and lists their tests.
+
+The C programs are built once for the standard ABI, without a run path, so the same binaries serve every prefix.
+"""
+
+import contextlib
+import dataclasses
+import fcntl
+import fnmatch
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weft-tests"
+COMPILER = CACHE / "abi-cc"
+MPI4PY = "4.1.2"
+FOLDERS = "attr coll comm datatype errhan errors group info init io mpi_t part pt2pt rma spawn threads topo".split()
+FORTRAN_FOLDERS = ["f77", "f90", "f08"]
+
+
+def says_no_errors(status: int, output: str) -> bool:
+    return status == 0 and re.search(r"^\s*No [Ee]rrors\s*$", output, re.MULTILINE) is not None
+
+
+def succeeds(status: int, _output: str) -> bool:
+    return status == 0
+
+
+def ends_the_job(status: int, _output: str) -> bool:
+    return status != 0
+
+
+@dataclasses.dataclass
+class Case:
+    name: str
+    ranks: int
+    command: list[str]
+    passes: Callable[[int, str], bool]
+    environment: dict[str, str] = dataclasses.field(default_factory=dict)
+    neighbours: list[Path] = dataclasses.field(default_factory=list)
+    build_failure: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.name} on {self.ranks}: {' '.join(self.command)}"
+
+
+def shell(script: str, *arguments: object, folder: Path) -> None:
+    command = ["sh", "-ec", script, "sh", *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{done.stdout[-3000:]}\nthis failed in {folder}:\n{script}")
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with open(f"{path}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def installed(name: str, script: str, *arguments: object) -> Path:
+    """A folder of the cache that the script has filled, now or earlier."""
+    folder = CACHE / name
+    with locked(folder):
+        if not (folder / ".complete").exists():
+            print(f"installing {name} into {CACHE}", flush=True)
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            shell(script, *arguments, folder=folder)
+            (folder / ".complete").touch()
+    return folder
+
+
+def use_prefix(prefix: Path) -> None:
+    if not (prefix / "bin/mpirun").exists():
+        sys.exit(f"{prefix} has no bin/mpirun: install Weft, and name its folder with --prefix")
+    os.environ["WEFT_TEST_PREFIX"] = str(prefix)
+    libraries = [str(prefix / "lib"), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, libraries))
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with locked(COMPILER):
+        if not COMPILER.exists():
+            shutil.copy(HERE / "abi-cc", COMPILER)
+
+
+def identity() -> Case:
+    folder = installed("identity", '"$1" "$2" -o identity', COMPILER, HERE / "identity.c")
+    return Case("identity", 2, [str(folder / "identity")], succeeds)
+
+
+def mpich_tree(fortran: bool) -> Path:
+    source = installed("mpich-source", '"$1" mpich', HERE / "debian-source")
+    prefix = os.environ["WEFT_TEST_PREFIX"]
+    script = """
+        tar -xf "$1"/mpich_*.orig.tar.* --strip-components=3 --wildcards '*/test/mpi'
+        shift
+        ./configure MPIEXEC=true CFLAGS=-O0 --enable-strictmpi --disable-cxx --disable-perftest \
+            --disable-dependency-tracking "$@"
+        make -j2 -C dtpools
+        make -j2 -C util
+    """
+    if not fortran:
+        return installed("mpich-c", script, source, f"CC={COMPILER}", f"MPICC={COMPILER}", "--disable-fortran")
+    # Fortran has no standard ABI, so these programs belong to one prefix.
+    compilers = [f"{name}={prefix}/bin/mpifort" for name in ("F77", "FC", "MPIF77", "MPIFC")]
+    compilers += [f"{name}={prefix}/bin/mpicc" for name in ("CC", "MPICC")]
+    flags = [f"{name}=-O0 -fallow-argument-mismatch" for name in ("FFLAGS", "FCFLAGS")]
+    name = f"mpich-fortran-{hashlib.sha256(prefix.encode()).hexdigest()[:8]}"
+    return installed(name, script, source, *compilers, *flags)
+
+
+def mpich_lines(tree: Path, folder: str) -> Iterator[Case]:
+    for path in (tree / folder / "testlist", tree / folder / "testlist.dtp"):
+        for line in path.read_text().splitlines() if path.exists() else []:
+            program, *words = line.split("#")[0].split() or [""]
+            if program and (tree / folder / program).is_dir():
+                yield from mpich_lines(tree, f"{folder}/{program}")
+            elif program:
+                arguments = [word.removeprefix("arg=") for word in words if word.startswith("arg=")]
+                # MPICH's own settings mean nothing here, so lines that differ only in them are one test.
+                settings = [word[4:].partition("=") for word in words if re.match("env=(?!MPIR_)", word)]
+                fatal = {"resultTest=TestErrFatal", "resultTest=TestStatus"} & set(words)
+                yield Case(
+                    f"{folder}/{program}",
+                    int(words[0]) if words else 2,
+                    [str(tree / folder / program), *arguments],
+                    ends_the_job if fatal else says_no_errors,
+                    {name: value for name, _, value in settings},
+                )
+
+
+def build(cases: list[Case]) -> None:
+    for folder in dict.fromkeys(Path(case.command[0]).parent for case in cases):
+        here = [case for case in cases if Path(case.command[0]).parent == folder]
+        missing = {Path(case.command[0]).name for case in here if not Path(case.command[0]).exists()}
+        log = ""
+        if missing:
+            targets = [] if folder.name == "spawn" else sorted(missing)
+            with locked(folder):
+                make = ["make", "-s", "-k", "-j2", *targets]
+                log = subprocess.run(make, cwd=folder, capture_output=True, text=True, check=False).stderr
+        programs = [path for path in folder.iterdir() if folder.name == "spawn" and os.access(path, os.X_OK)]
+        for case in here:
+            case.neighbours = programs
+            if not Path(case.command[0]).exists():
+                program = Path(case.command[0]).name
+                case.build_failure = "\n".join(["not built", *(line for line in log.splitlines() if program in line)])
+
+
+def mpi4py_cases(excluded: list[str]) -> Iterator[Case]:
+    script = """
+        "$1" -m venv .
+        bin/pip -q install numpy cython setuptools wheel
+        bin/pip -q download --no-deps --no-binary mpi4py --no-build-isolation "mpi4py==$3"
+        tar -xf "mpi4py-$3.tar.gz"
+        MPICC="$2" CFLAGS='-O0 -g0' bin/pip -q install --no-build-isolation "./mpi4py-$3"
+    """
+    folder = installed(f"mpi4py-{MPI4PY}", script, sys.executable, COMPILER, MPI4PY)
+    for path in sorted((folder / f"mpi4py-{MPI4PY}/test").glob("test_*.py")):
+        left_out = [name.removeprefix("mpi4py/") for name in excluded if name.startswith(f"mpi4py/{path.stem}.")]
+        command = [str(folder / "bin/python"), str(HERE / "unittests.py"), str(path), *left_out]
+        yield from (Case(f"mpi4py/{path.stem}", ranks, command, succeeds) for ranks in (2, 3))
+
+
+def cases(names: list[str], excluded: list[str]) -> list[Case]:
+    """The distinct tests that the names choose, ready to run unless they are excluded."""
+    names = [name.rstrip("/") for name in names] or [*FOLDERS, "mpi4py"]
+    found: list[Case] = []
+    for folder in dict.fromkeys(name.split("/")[0] for name in names):
+        if folder == "mpi4py":
+            found += mpi4py_cases(excluded)
+        elif folder in FOLDERS + FORTRAN_FOLDERS:
+            found += mpich_lines(mpich_tree(folder in FORTRAN_FOLDERS), folder)
+    chosen: dict[str, Case] = {}
+    for name in names:
+        matching = [case for case in found if any(fnmatch.fnmatch(case.name, it) for it in (name, f"{name}/*"))]
+        if not matching:
+            sys.exit(f"no test is named {name}; the folders are {', '.join(FOLDERS + FORTRAN_FOLDERS)} and mpi4py")
+        chosen |= {str(case): case for case in matching}
+    compiled = [case for case in chosen.values() if not case.name.startswith("mpi4py/")]
+    build([case for case in compiled if not any(fnmatch.fnmatch(case.name, pattern) for pattern in excluded)])
+    return list(chosen.values())
