@@ -50,6 +50,9 @@ impl Errhandler {
     pub const ABORT: Handle<Self> = Handle::from_raw(0x142);
     pub const RETURN: Handle<Self> = Handle::from_raw(0x143);
 
+    /// Returns too. MPICH's C++ library knows its own handler by this handle, and then throws.
+    const THROW: Handle<Self> = Handle::from_raw(0x144);
+
     fn new(action: Action) -> Rc<Self> {
         Rc::new(Self { action, handle: Cell::default(), copies: Cell::new(0) })
     }
@@ -121,6 +124,7 @@ pub(crate) fn define(mpi: &Process) {
     mpi.errhandlers.define(Errhandler::FATAL, Errhandler::new(Action::EndJob));
     mpi.errhandlers.define(Errhandler::ABORT, Errhandler::new(Action::EndJob));
     mpi.errhandlers.define(Errhandler::RETURN, Errhandler::new(Action::Return));
+    mpi.errhandlers.define(Errhandler::THROW, Errhandler::new(Action::Return));
 }
 
 /// An object's handler. Requests share it, so it serves their errors even after the object is freed.
