@@ -78,7 +78,7 @@ fn drain(mpi: &Process, world: &Comm) -> Result {
         mpi.comms.all().iter().for_each(|comm| comm.buffer.release());
         runtime.abandon_detached();
     }
-    Ok(())
+    crate::collective::audit(mpi, world)
 }
 
 fn running(mpi: &Process) -> Result<(ThreadLevel, ThreadId)> {

@@ -1,0 +1,199 @@
+//! The ranks that one algorithm runs among, and its messages.
+
+use weft_plugin_api::{Buffer, Region};
+use weft_runtime::{Mode, Transfer};
+
+use crate::agreement::Member;
+use crate::digest::Digest;
+use crate::memory::Bytes;
+use crate::shm::Board;
+use crate::tuning::{Algorithm, Chooser, Tuning};
+use crate::{Communicator, Result};
+
+#[derive(Clone, Copy)]
+enum Ranks<'a> {
+    Local,
+    Remote,
+    Listed(&'a [u32]),
+}
+
+/// Some ranks of a communicator, numbered from 0, during its current collective.
+#[derive(Clone, Copy)]
+pub(crate) struct Circle<'a> {
+    pub comm: &'a Communicator,
+    ranks: Ranks<'a>,
+    pub rank: usize,
+    pub size: usize,
+    /// Whether these are the ranks on this host.
+    on_host: bool,
+}
+
+/// A transfer that [`Circle::finish`] waits for.
+pub(crate) struct Pending {
+    transfer: Transfer,
+    other: Member,
+    /// The length, for a receive.
+    expected: Option<usize>,
+}
+
+impl<'a> Circle<'a> {
+    /// The local group.
+    #[inline]
+    pub fn whole(comm: &'a Communicator) -> Self {
+        let on_host = comm.places.is_one_host();
+        Self { comm, ranks: Ranks::Local, rank: comm.team.rank, size: comm.team.members.len(), on_host }
+    }
+
+    /// The ranks of the local group on this host.
+    pub fn host(comm: &'a Communicator) -> Self {
+        match comm.places.levels() {
+            Some(levels) => Self { on_host: true, ..Self::listed(comm, &levels.here, levels.place) },
+            None => Self::whole(comm),
+        }
+    }
+
+    pub fn listed(comm: &'a Communicator, ranks: &'a [u32], rank: usize) -> Self {
+        Self { comm, ranks: Ranks::Listed(ranks), rank, size: ranks.len(), on_host: false }
+    }
+
+    /// The remote group of an intercommunicator, seen from this rank of the local one.
+    pub fn across(comm: &'a Communicator) -> Self {
+        let size = comm.remote.as_ref().map_or(0, |members| members.len());
+        Self { comm, ranks: Ranks::Remote, rank: comm.team.rank, size, on_host: false }
+    }
+
+    pub fn is_across(self) -> bool {
+        matches!(self.ranks, Ranks::Remote)
+    }
+
+    /// A number above every rank that sends or receives.
+    pub fn round(self) -> usize {
+        if self.is_across() { self.size.max(self.comm.team.members.len()) } else { self.size }
+    }
+
+    #[inline]
+    pub fn member(self, rank: usize) -> Member {
+        match self.ranks {
+            Ranks::Listed(ranks) => Member { rank: ranks[rank] as usize, remote: false },
+            _ => Member { rank, remote: self.is_across() },
+        }
+    }
+
+    #[inline]
+    pub fn after(self, distance: usize) -> usize {
+        let rank = self.rank + distance;
+        if rank < self.size { rank } else { rank - self.size }
+    }
+
+    pub fn before(self, distance: usize) -> usize {
+        self.after(self.size - distance)
+    }
+
+    /// Every rank but this one, starting with the next.
+    #[inline]
+    pub fn others(self) -> impl Iterator<Item = usize> {
+        (1..self.size).map(move |distance| self.after(distance))
+    }
+
+    #[inline]
+    pub fn board(self) -> Option<&'a Board> {
+        self.comm.board.get().filter(|_| self.on_host)
+    }
+
+    #[inline]
+    pub fn tuning(self) -> &'a Tuning {
+        &self.comm.framework.tuning
+    }
+
+    /// Whether all of these ranks know that they outnumber their cores.
+    #[inline]
+    pub fn crowded(self) -> bool {
+        self.on_host && self.comm.places.crowded
+    }
+
+    pub fn choose(self, chooser: Chooser, bytes: usize) -> Algorithm {
+        self.tuning().choose(chooser, bytes, self.size, self.crowded())
+    }
+
+    /// Memory that lasts to the end of the collective.
+    pub fn scratch(self, len: usize) -> Result<Region> {
+        self.comm.scratch.take(len)
+    }
+
+    /// Where the packed bytes for `data` can be put together. [`Self::settle`] brings them home.
+    #[inline]
+    pub fn room_for(self, data: &Buffer) -> Result<Region> {
+        data.region().map_or_else(|| self.scratch(data.len()), Ok)
+    }
+
+    #[inline]
+    pub fn settle(self, room: Region, data: &Buffer) {
+        if data.region().is_none() {
+            room.unpack_into(data, 0);
+        }
+    }
+
+    /// `data` itself, or a packed copy.
+    #[inline]
+    pub fn packed(self, data: &Buffer) -> Result<Region> {
+        let room = self.room_for(data)?;
+        if data.region().is_none() {
+            room.pack_from(data, 0);
+        }
+        Ok(room)
+    }
+
+    /// Moves the block that this rank gives to itself, unless it is in place.
+    #[inline]
+    pub fn copy_own(self, from: Option<Buffer>, to: Option<Buffer>) -> Result {
+        if let (Some(from), Some(to)) = (from, to) {
+            self.comm.compare_lens(self.member(self.rank), from.len(), to.len())?;
+            if from.base() != to.base() || from.region().is_none() || to.region().is_none() {
+                to.copy_from(&from);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives nothing if the send is already complete.
+    pub fn start_send(self, to: usize, data: &Buffer) -> Option<Pending> {
+        let (runtime, other) = (&self.comm.runtime, self.member(to));
+        let header = self.comm.header(other);
+        let pending = || Pending { transfer: runtime.send(&header, Mode::Standard, data), other, expected: None };
+        (!runtime.try_send(&header, data)).then(pending)
+    }
+
+    pub fn start_receive(self, from: usize, into: &Buffer) -> Pending {
+        let other = self.member(from);
+        let transfer = self.comm.runtime.receive(&self.comm.envelope(other), into);
+        Pending { transfer, other, expected: Some(into.len()) }
+    }
+
+    pub async fn finish(self, pending: Pending) -> Result {
+        let outcome = self.comm.wait_for(pending.other, || pending.transfer.test()).await?;
+        let Some(expected) = pending.expected else { return Ok(()) };
+        self.comm.compare(self.comm.agreement.number(), pending.other, Digest(outcome.stamp))?;
+        self.comm.compare_lens(pending.other, outcome.len, expected)
+    }
+
+    pub async fn send(self, to: usize, data: &Buffer) -> Result {
+        match self.start_send(to, data) {
+            Some(pending) => self.finish(pending).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn receive(self, from: usize, into: &Buffer) -> Result {
+        self.finish(self.start_receive(from, into)).await
+    }
+
+    /// Sends and receives at once.
+    pub async fn swap(self, to: usize, data: &Buffer, from: usize, into: &Buffer) -> Result {
+        let sending = self.start_send(to, data);
+        self.receive(from, into).await?;
+        match sending {
+            Some(pending) => self.finish(pending).await,
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What a communicator keeps for collectives, and the order in which they run.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use weft_runtime::{Members, Runtime, Team, derive_context};
+
+use crate::agreement::Agreement;
+use crate::circle::Circle;
+use crate::hierarchy::Places;
+use crate::memory::Scratch;
+use crate::shm::{Board, Pool};
+use crate::tuning::Tuning;
+use crate::{Call, Collective, Form, Result};
+
+/// The `coll` framework of one instance.
+pub struct Framework {
+    pub(crate) tuning: Tuning,
+    pub(crate) pool: Pool,
+}
+
+impl Framework {
+    pub fn open(runtime: &Runtime) -> weft_mca::Result<Rc<Self>> {
+        Ok(Rc::new(Self { tuning: Tuning::read(weft_mca::process()?, runtime.crowded())?, pool: Pool::default() }))
+    }
+}
+
+pub struct Communicator {
+    pub(crate) runtime: Rc<Runtime>,
+    /// The local group.
+    pub(crate) team: Team,
+    pub(crate) remote: Option<Rc<Members>>,
+    pub(crate) places: Rc<Places>,
+    pub(crate) agreement: Agreement,
+    pub(crate) scratch: Scratch,
+    /// Shared with the ranks on this host.
+    pub(crate) board: OnceCell<Board>,
+    /// Counts down the collectives that run before the boards are set up.
+    until_board: Cell<Option<u64>>,
+    started: Cell<u64>,
+    finished: Cell<u64>,
+    /// Turns that were dropped before they came.
+    skipped: RefCell<BTreeSet<u64>>,
+    pub(crate) framework: Rc<Framework>,
+}
+
+impl Communicator {
+    /// Needs no communication. `team`'s context is for collectives alone.
+    pub fn new(framework: Rc<Framework>, runtime: Rc<Runtime>, team: Team, remote: Option<Rc<Members>>) -> Rc<Self> {
+        let places = Rc::new(Places::new(&runtime, &team, framework.tuning.hierarchy));
+        Self::at(places, framework, runtime, team, remote)
+    }
+
+    fn at(
+        places: Rc<Places>,
+        framework: Rc<Framework>,
+        runtime: Rc<Runtime>,
+        team: Team,
+        remote: Option<Rc<Members>>,
+    ) -> Rc<Self> {
+        let shm = &framework.tuning.shm;
+        let until_board = (shm.chosen && remote.is_none() && places.has_neighbours()).then_some(shm.after);
+        Rc::new(Self {
+            agreement: Agreement::new(team.context),
+            runtime,
+            team,
+            remote,
+            places,
+            scratch: Scratch::default(),
+            board: OnceCell::new(),
+            until_board: Cell::new(until_board),
+            started: Cell::new(0),
+            finished: Cell::new(0),
+            skipped: RefCell::default(),
+            framework,
+        })
+    }
+
+    /// A copy with an order of its own, for a persistent collective: ranks may start those in different orders.
+    /// Every rank makes its copies in the same order, and passes `number` to count them.
+    pub fn fork(&self, number: u64) -> Rc<Self> {
+        const FORK: u64 = u64::from_be_bytes(*b"collfork");
+        let team = Team { context: derive_context(self.team.context, &[FORK, number]), ..self.team.clone() };
+        Self::at(self.places.clone(), self.framework.clone(), self.runtime.clone(), team, self.remote.clone())
+    }
+
+    /// Takes the next place in the order. A collective does so when it is called, not when it is first polled.
+    #[inline]
+    pub fn turn(self: &Rc<Self>) -> Turn {
+        Turn { number: self.started.replace(self.started.get() + 1), comm: self.clone() }
+    }
+
+    /// Runs a collective to its end.
+    #[inline]
+    pub fn run(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
+        self.runtime.block_on(self.turn().run(collective, form))
+    }
+
+    /// Reports a mismatch that has left a trace but stopped nobody, such as two roots of one broadcast. No
+    /// rank may start another collective meanwhile.
+    pub fn audit(&self) -> Result {
+        if self.started.get() == 0 || self.started.get() != self.finished.get() {
+            return Ok(());
+        }
+        self.sweep(true)?;
+        self.board.get().map_or(Ok(()), |board| board.audit(Circle::host(self)))
+    }
+
+    /// Whether the boards are to be set up before `call`. Neighbourhood collectives never use them.
+    #[inline]
+    fn board_is_due(&self, call: &Call) -> bool {
+        let Some(left) = self.until_board.get().filter(|_| !matches!(call, Call::Neighbours { .. })) else {
+            return false;
+        };
+        self.until_board.set(left.checked_sub(1));
+        left == 0
+    }
+}
+
+/// A place in a communicator's order of collectives.
+pub struct Turn {
+    comm: Rc<Communicator>,
+    number: u64,
+}
+
+impl Turn {
+    #[inline]
+    pub async fn run(self, collective: &Collective, form: Form) -> Result {
+        let comm = &*self.comm;
+        if comm.finished.get() != self.number {
+            comm.runtime.until(|| comm.finished.get() == self.number).await;
+        }
+        comm.agreement.begin(self.number, collective.digest(form, comm.remote.is_some()), form == Form::Blocking);
+        let mut result = Ok(());
+        if comm.board_is_due(&collective.call) {
+            result = Box::pin(Board::set_up(comm)).await;
+        }
+        if result.is_ok() {
+            result = collective.perform(comm).await;
+        }
+        comm.scratch.release();
+        comm.conclude(result)
+    }
+}
+
+impl Drop for Turn {
+    #[inline]
+    fn drop(&mut self) {
+        let Communicator { finished, skipped, .. } = &*self.comm;
+        let mut skipped = skipped.borrow_mut();
+        if finished.get() != self.number {
+            skipped.insert(self.number);
+            return;
+        }
+        finished.set(self.number + 1);
+        while !skipped.is_empty() && skipped.remove(&finished.get()) {
+            finished.update(|finished| finished + 1);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The order in which ranks' contributions are combined.
+//!
+//! It is a binary tree over the ranks that depends on their number alone. Every algorithm follows it, so that a
+//! floating-point result has the same bits whatever the algorithm, the root, the form or the length of the vector.
+
+use std::ops::Range;
+
+/// The tree of recursive doubling. The first ranks pair up, so that a power of two of *seats* remains.
+#[derive(Clone, Copy)]
+pub(crate) struct Seats {
+    pub number: usize,
+    pairs: usize,
+}
+
+impl Seats {
+    #[inline]
+    pub fn new(ranks: usize) -> Self {
+        let number = 1 << ranks.ilog2();
+        Self { number, pairs: ranks - number }
+    }
+
+    pub fn of(self, rank: usize) -> usize {
+        if rank < 2 * self.pairs { rank / 2 } else { rank - self.pairs }
+    }
+
+    pub fn ranks(self, seat: usize) -> Range<usize> {
+        let first = |seat: usize| seat + seat.min(self.pairs);
+        first(seat)..first(seat + 1)
+    }
+
+    /// Where the right half of a node of the tree starts.
+    pub fn split(self, node: &Range<usize>) -> usize {
+        if node.len() == 2 { node.start + 1 } else { self.ranks((self.of(node.start) + self.of(node.end)) / 2).start }
+    }
+
+    /// The steps of `rank` from the top of the tree down, when `root` stands for each node that holds it, and the
+    /// first rank for each other node. In a step, it stands for one half of a node and meets the other's rank.
+    pub fn path(self, rank: usize, root: usize) -> Vec<Meeting> {
+        let speaker = |node: &Range<usize>| if node.contains(&root) { root } else { node.start };
+        let mut node = 0..self.number + self.pairs;
+        let mut path = Vec::new();
+        while node.len() > 1 {
+            let middle = self.split(&node);
+            let (left, right) = (node.start..middle, middle..node.end);
+            let (mine, other) = if rank < middle { (left, right) } else { (right, left) };
+            if speaker(&mine) == rank {
+                let leads = speaker(&node) == rank;
+                path.push(Meeting { peer: speaker(&other), leads, lower: if leads { other } else { mine.clone() } });
+            }
+            node = mine;
+        }
+        path
+    }
+}
+
+/// An edge of a rooted tree. Only the first of a path can lead to the parent.
+pub(crate) struct Meeting {
+    pub peer: usize,
+    /// Whether the peer is a child.
+    pub leads: bool,
+    /// The ranks below the edge.
+    pub lower: Range<usize>,
+}
+
+/// [`Seats::split`] for a scan, whose rounds double the reach to the left.
+pub(crate) fn split_scan(node: &Range<usize>) -> usize {
+    node.end - (1 << (node.len() - 1).ilog2())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Seats;
+
+    #[test]
+    fn paths_form_a_shallow_tree_from_any_root() {
+        for (size, root) in (1..40).flat_map(|size| (0..size).map(move |root| (size, root))) {
+            let paths: Vec<_> = (0..size).map(|rank| Seats::new(size).path(rank, root)).collect();
+            for (rank, path) in paths.iter().enumerate() {
+                assert!(path.len() <= size.ilog2() as usize + 1);
+                let below: usize = path.iter().filter(|step| step.leads).map(|step| step.lower.len()).sum();
+                if rank == root {
+                    assert_eq!(below + 1, size);
+                    continue;
+                }
+                let up = &path[0];
+                assert_eq!((up.leads, up.lower.len()), (false, below + 1));
+                assert!(paths[up.peer].iter().any(|down| down.leads && down.peer == rank && down.lower == up.lower));
+            }
+        }
+    }
+}

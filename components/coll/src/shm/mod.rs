@@ -1,0 +1,17 @@
+//! The `shm` component: collectives among the ranks of one host, without messages.
+//!
+//! Each rank has a *board* in shared memory, which only it writes and all others read in place. A collective is a
+//! series of *steps*, as many on every rank. In a step a rank posts one slot, reads the slots that it needs, and
+//! releases the step. A rank that needs nothing, such as the root of a broadcast, runs ahead until its ring is full.
+
+mod board;
+mod face;
+mod movement;
+mod reduction;
+mod session;
+mod stage;
+
+pub(crate) use board::{Board, Pool};
+pub(crate) use movement::{allgather, barrier, bcast, exchange};
+pub(crate) use reduction::{reduce, reduce_scatter, scan};
+pub(crate) use session::Session;

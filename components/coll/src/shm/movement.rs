@@ -1,0 +1,146 @@
+//! The collectives on boards that only move data.
+
+use weft_plugin_api::{Buffer, Region};
+
+use super::Session;
+use crate::blocks::{Blocks, Side, pieces};
+use crate::memory::Bytes;
+use crate::{Cause, Result, messages};
+
+#[inline]
+pub(crate) async fn barrier(session: Session<'_>) -> Result {
+    let step = session.post(0, |_| Ok(())).await?;
+    session.await_all(step).await?;
+    session.release();
+    Ok(())
+}
+
+/// Posts `len` bytes of `data` from `position` on.
+#[inline]
+fn post_packed(session: Session<'_>, data: &Buffer, position: usize, len: usize) -> impl Future<Output = Result<u64>> {
+    session.post(len, move |room| {
+        if len > 0 {
+            room.pack_from(data, position);
+        }
+        Ok(())
+    })
+}
+
+#[inline]
+pub(crate) async fn bcast(session: Session<'_>, data: &Buffer, root: usize) -> Result {
+    let gives = session.host.rank == root;
+    for piece in pieces(data.len(), session.pipeline_chunk(data.len())) {
+        let step = post_packed(session, data, piece.start, if gives { piece.len() } else { 0 }).await?;
+        if !gives {
+            session.read(root, step, piece.len()).await?.unpack_into(data, piece.start);
+        }
+        session.release();
+    }
+    Ok(())
+}
+
+#[inline]
+pub(crate) async fn allgather(session: Session<'_>, own: Option<&Buffer>, all: &Blocks) -> Result {
+    let (host, home) = (session.host, all.block(session.host.rank));
+    let source = own.unwrap_or(&home);
+    host.comm.compare_lens(host.member(host.rank), source.len(), home.len())?;
+    let longest =
+        all.regular_len().unwrap_or_else(|| (0..host.size).map(|rank| all.block(rank).len()).max().unwrap_or(0));
+    for piece in pieces(longest, session.chunk()) {
+        let len_in = |block: &Buffer| block.len().saturating_sub(piece.start).min(piece.len());
+        let step = post_packed(session, source, piece.start, len_in(source)).await?;
+        if own.is_some() {
+            // The source is still in the cache, and a peer may already be taking the posted copy out of it.
+            let copy = source.region().and_then(|source| source.part(piece.start, len_in(&home)));
+            copy.map_or_else(|| session.part(host.rank, step, 0, len_in(&home)), Ok)?.unpack_into(&home, piece.start);
+        }
+        session.await_all(step).await?;
+        for rank in host.others() {
+            let block = all.block(rank);
+            session.part(rank, step, 0, len_in(&block))?.unpack_into(&block, piece.start);
+        }
+        session.release();
+    }
+    Ok(())
+}
+
+/// What an exchange posts starts with 32-bit words: the first reader's rank and the number of readers (16 bits each),
+/// and then where each reader's block ends.
+const WORD: usize = size_of::<u32>();
+/// Marks a block that goes as a message.
+const BY_MESSAGE: usize = 1 << 31;
+
+#[inline]
+fn put_word(table: Region, index: usize, word: usize) {
+    table
+        .cut(index * WORD..(index + 1) * WORD)
+        .with_bytes_mut(|bytes| bytes.copy_from_slice(&(word as u32).to_ne_bytes()));
+}
+
+#[inline]
+fn word(session: Session<'_>, rank: usize, step: u64, index: usize) -> Result<usize> {
+    let bytes = session.part(rank, step, index * WORD, WORD)?;
+    Ok(bytes.with_bytes(|bytes| bytes.first_chunk().map_or(0, |word| u32::from_ne_bytes(*word))) as usize)
+}
+
+/// Gather, scatter and alltoall in one step. Only its two ends know a block's size, so they alone decide to send a
+/// long one as a message.
+#[inline]
+pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side<'_>) -> Result {
+    let (host, limit, readers) = (session.host, session.block_limit(), send.ranks());
+    let is_long = |block: &Buffer| block.len() > limit;
+    let outgoing = readers.clone().map(|to| send.block(to).filter(|_| to != host.rank).unwrap_or(Buffer::EMPTY));
+    let table = (1 + readers.len()) * WORD;
+    let len = table + outgoing.clone().filter(|block| !is_long(block)).map(|block| block.len()).sum::<usize>();
+    let mut needs_messages = false;
+    let fill = |room: Region| {
+        let mut end = table;
+        for (index, block) in outgoing.enumerate() {
+            let start = end;
+            if is_long(&block) {
+                needs_messages = true;
+                put_word(room, 1 + index, end | BY_MESSAGE);
+            } else {
+                end += block.len();
+                room.cut(start..end).pack_from(&block, 0);
+                put_word(room, 1 + index, end);
+            }
+        }
+        put_word(room, 0, readers.start << 16 | readers.len());
+        Ok(())
+    };
+    let step = session.post(len, fill).await?;
+    match (send.block(host.rank), receive.block(host.rank)) {
+        (Some(from), Some(to)) if is_long(&from) && is_long(&to) => needs_messages = true,
+        (from, to) => host.copy_own(from, to)?,
+    }
+    if let Side::All(_) = receive {
+        session.await_all(step).await?;
+    }
+    for from in receive.ranks().filter(|from| *from != host.rank) {
+        if let Side::One(..) = receive {
+            session.await_post(from, step).await?;
+        }
+        needs_messages |= take_block(session, from, step, &receive.block(from).unwrap_or(Buffer::EMPTY))?;
+    }
+    session.release();
+    if needs_messages { Box::pin(messages::exchange_where(host, send, receive, &is_long)).await } else { Ok(()) }
+}
+
+/// Says whether the block comes as a message instead.
+#[inline]
+fn take_block(session: Session<'_>, from: usize, step: u64, block: &Buffer) -> Result<bool> {
+    let (host, readers) = (session.host, word(session, from, step, 0)?);
+    let (index, table) = (host.rank.saturating_sub(readers >> 16), (1 + (readers & 0xffff)) * WORD);
+    let start = if index == 0 { table } else { word(session, from, step, index)? & !BY_MESSAGE };
+    let end = word(session, from, step, 1 + index)?;
+    if end & BY_MESSAGE != 0 {
+        return match block.len() > session.block_limit() {
+            true => Ok(true),
+            false => Err(host.comm.wrong_len(Cause::TooLong, host.member(from), "many more", block.len())),
+        };
+    }
+    host.comm.compare_lens(host.member(from), end.wrapping_sub(start), block.len())?;
+    session.part(from, step, start, block.len())?.unpack_into(block, 0);
+    Ok(false)
+}

@@ -1,0 +1,166 @@
+//! Reductions on boards. A reader combines the posts where they lie.
+
+use std::ops::Range;
+
+use weft_plugin_api::Region;
+
+use super::Session;
+use super::face::LINE;
+use crate::blocks::{Cuts, pieces};
+use crate::memory::Bytes;
+use crate::{Reducer, Result};
+
+/// How much more one step may reduce where a second costs context switches, or where it stops leaves running ahead.
+const DEARER_STEP: usize = 8;
+
+impl Session<'_> {
+    /// Whether a reader can afford to reduce the whole vectors of all ranks.
+    #[inline]
+    fn suits_one_step(self, len: usize, readers_are_few: bool) -> bool {
+        let factor = if readers_are_few || self.host.crowded() { DEARER_STEP } else { 1 };
+        self.host.size == 2 || len * self.host.size <= self.tuning().whole * factor
+    }
+
+    #[inline]
+    pub fn suits_scan(self, len: usize) -> bool {
+        self.host.size <= 4 || self.suits_one_step(len, true)
+    }
+
+    /// Each rank's operand in a step, which is `own` for this rank.
+    #[inline]
+    fn operands(self, step: u64, offset: usize, own: Region) -> impl Fn(usize) -> Region {
+        move |rank| if rank == self.host.rank { own } else { self.posted(rank, step).cut(offset..offset + own.len()) }
+    }
+}
+
+/// Cuts `len` into pieces of whole elements and, where that is possible, of whole cache lines.
+#[inline]
+fn piece_len(len: usize, most: usize, by: &Reducer) -> usize {
+    if len <= most {
+        return len;
+    }
+    let unit = if by.element() * LINE <= most { by.element() * LINE } else { by.element() };
+    (most / unit * unit).max(by.element())
+}
+
+/// The result goes to the ranks that have an `output`: to all, or to one.
+#[inline]
+pub(crate) async fn reduce(
+    session: Session<'_>,
+    by: &Reducer,
+    input: Region,
+    output: Option<Region>,
+    to_all: bool,
+) -> Result {
+    if !session.suits_one_step(input.len(), !to_all) {
+        return Box::pin(reduce_by_shares(session, by, input, output)).await;
+    }
+    let most = if to_all { session.chunk() } else { session.pipeline_chunk(input.len()) };
+    for piece in pieces(input.len(), piece_len(input.len(), most, by)) {
+        let own = input.cut(piece.clone());
+        let step = session.post_copy(if to_all || output.is_none() { own } else { own.cut(0..0) }).await?;
+        if let Some(output) = output {
+            session.await_all(step).await?;
+            by.fold(session.host.size, session.operands(step, 0, own), output.cut(piece))?;
+        }
+        session.release();
+    }
+    Ok(())
+}
+
+/// A vector with a share for each rank to reduce. Each round works through one slice of every share.
+struct Shares<'a> {
+    session: Session<'a>,
+    input: Region,
+    cuts: &'a Cuts,
+    widest: usize,
+    slice: usize,
+}
+
+impl<'a> Shares<'a> {
+    fn new(session: Session<'a>, by: &Reducer, input: Region, cuts: &'a Cuts) -> Self {
+        let widest = (0..session.host.size).map(|rank| cuts.block(rank).len()).max().unwrap_or(0);
+        Self { session, input, cuts, widest, slice: piece_len(widest, session.share(), by) }
+    }
+
+    fn rounds(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        pieces(self.widest, self.slice)
+    }
+
+    /// Where a round's slice of the share of `rank` lies in the vector.
+    fn of(&self, rank: usize, round: &Range<usize>) -> Range<usize> {
+        let share = self.cuts.block(rank);
+        share.end.min(share.start + round.start)..share.end.min(share.start + round.end)
+    }
+
+    /// Gives the other ranks their slices, and returns the operands of this rank's.
+    async fn swap(&self, round: &Range<usize>) -> Result<impl Fn(usize) -> Region + use<'a>> {
+        let (session, host) = (self.session, self.session.host);
+        let fill = |room: Region| {
+            for rank in host.others() {
+                let (slice, start) = (self.input.cut(self.of(rank, round)), rank * round.len());
+                room.cut(start..start + slice.len()).copy_from(slice);
+            }
+            Ok(())
+        };
+        let step = session.post(host.size * round.len(), fill).await?;
+        session.await_all(step).await?;
+        let (own, offset) = (self.input.cut(self.of(host.rank, round)), host.rank * round.len());
+        host.others().try_for_each(|rank| session.part(rank, step, offset, own.len()).map(drop))?;
+        Ok(session.operands(step, offset, own))
+    }
+}
+
+/// Each rank reduces its share straight onto its board, from where the others collect it.
+async fn reduce_by_shares(session: Session<'_>, by: &Reducer, input: Region, output: Option<Region>) -> Result {
+    let host = session.host;
+    let cuts = Cuts::shares(input.len(), by.element(), host.size);
+    let shares = Shares::new(session, by, input, &cuts);
+    for round in shares.rounds() {
+        let (operands, own) = (shares.swap(&round).await?, shares.of(host.rank, &round));
+        let step = session.post(own.len(), |room| by.fold(host.size, operands, room)).await?;
+        if let Some(output) = output {
+            output.cut(own.clone()).copy_from(session.part(host.rank, step, 0, own.len())?);
+            session.await_all(step).await?;
+            for rank in host.others() {
+                let slice = output.cut(shares.of(rank, &round));
+                slice.copy_from(session.part(rank, step, 0, slice.len())?);
+            }
+        }
+        session.release();
+    }
+    Ok(())
+}
+
+pub(crate) async fn reduce_scatter(
+    session: Session<'_>,
+    by: &Reducer,
+    input: Region,
+    cuts: &Cuts,
+    output: Region,
+) -> Result {
+    let shares = Shares::new(session, by, input, cuts);
+    for round in shares.rounds() {
+        let operands = shares.swap(&round).await?;
+        by.fold(session.host.size, operands, output.cut(round.start.min(output.len())..round.end.min(output.len())))?;
+        session.release();
+    }
+    Ok(())
+}
+
+pub(crate) async fn scan(session: Session<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
+    let host = session.host;
+    let (ranks, is_last) = (host.rank + usize::from(inclusive), host.rank + 1 == host.size);
+    for piece in pieces(input.len(), piece_len(input.len(), session.pipeline_chunk(input.len()), by)) {
+        let own = input.cut(piece.clone());
+        let step = session.post_copy(if is_last { own.cut(0..0) } else { own }).await?;
+        for rank in 0..host.rank {
+            session.await_post(rank, step).await?;
+        }
+        if ranks > 0 {
+            by.fold_prefix(ranks, session.operands(step, 0, own), output.cut(piece))?;
+        }
+        session.release();
+    }
+    Ok(())
+}

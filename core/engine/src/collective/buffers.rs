@@ -1,0 +1,86 @@
+//! Turns the ways in which a collective describes memory into buffers.
+
+use std::rc::Rc;
+
+use weft_coll::Blocks;
+use weft_plugin_api::Buffer;
+
+use crate::args::LazyBlocks;
+use crate::{Address, Comm, Count, Data, Datatype, Process, Result};
+
+/// `number` blocks, of which `first` describes one.
+#[inline]
+pub(super) fn regular(first: &Data, number: usize) -> Result<Blocks> {
+    let stride = (first.count() as isize).checked_mul(first.map().extent());
+    let fits = |each: isize| each.checked_mul(number as isize).is_some();
+    let Some(stride) = stride.filter(|stride| fits(*stride) && fits(first.bytes() as isize)) else {
+        fail!(Count, "{number} blocks of {} elements do not fit in 63 bits", first.count());
+    };
+    // SAFETY: where the standard gives a buffer a block for each rank, the user vouches for all of them.
+    Ok(unsafe { Blocks::regular(first.buffer(), stride, number) })
+}
+
+/// The blocks of a `v` form, or of a `w` form, whose displacements are `in_bytes`.
+pub(super) fn listed(
+    mpi: &Process,
+    blocks: LazyBlocks<'_>,
+    number: usize,
+    in_bytes: bool,
+    name: &str,
+) -> Result<Blocks> {
+    let given = blocks(number)?;
+    let mut total: isize = 0;
+    let block = |index: usize| {
+        let (count, datatype) = (given.counts[index], &given.datatypes[if in_bytes { index } else { 0 }]);
+        if count == 0 {
+            return Ok(Buffer::EMPTY);
+        }
+        let offset = given.displacements[index].checked_mul(if in_bytes { 1 } else { datatype.map().extent() });
+        let Some(offset) = offset else {
+            fail!(Arg, "the displacement of block {index} of {name} does not fit in 63 bits")
+        };
+        let address = Address(given.address.0.wrapping_add_signed(offset));
+        let buffer = elements(mpi, address, count, datatype, name)?.buffer();
+        total = total.saturating_add_unsigned(buffer.len());
+        ensure!(total < isize::MAX, Count, "the blocks of {name} do not fit in 63 bits");
+        Ok(buffer)
+    };
+    (0..number).map(block).collect::<Result<_>>().map(Blocks::listed)
+}
+
+/// Part of a buffer argument, whose extent the engine has worked out from the other arguments.
+#[inline]
+pub(super) fn elements(
+    mpi: &Process,
+    address: Address,
+    count: Count,
+    datatype: &Rc<Datatype>,
+    name: &str,
+) -> Result<Data> {
+    // SAFETY: the user vouches for the memory that the arguments of a call describe.
+    unsafe { Data::new(mpi, address, count, datatype.clone(), name) }
+}
+
+/// Refuses `MPI_IN_PLACE`, which is `None`, unless it is `allowed` here.
+#[inline]
+pub(super) fn check_in_place<T>(comm: &Comm, given: &Option<T>, allowed: bool, name: &str) -> Result {
+    if given.is_none() {
+        ensure!(!comm.is_inter(), Buffer, "{name} is MPI_IN_PLACE, which an intercommunicator does not take");
+        ensure!(allowed, Buffer, "{name} is MPI_IN_PLACE, which only the root may give");
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn check_apart(same: bool) -> Result {
+    ensure!(!same, Buffer, "sendbuf and recvbuf are the same memory: give MPI_IN_PLACE instead");
+    Ok(())
+}
+
+/// Refuses to move a rank's own block onto itself. Types with gaps may start at one address and yet lie apart.
+#[inline]
+pub(super) fn check_own_block(comm: &Comm, own: Option<&Buffer>, all: Option<&Blocks>) -> Result {
+    let (Some(own), Some(all), false) = (own.and_then(Buffer::region), all, comm.is_inter()) else { return Ok(()) };
+    let home = all.block(comm.rank() as usize).region();
+    check_apart(!own.is_empty() && home.is_some_and(|home| !home.is_empty() && home.as_ptr() == own.as_ptr()))
+}
