@@ -274,7 +274,7 @@ impl Bootstrap for Client {
         self.test(ticket)
     }
 
-    fn bridge(&self, socket: OwnedFd) -> Result<()> {
-        self.send(&Request::Bridge, Some(socket))
+    fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()> {
+        self.send(&Request::Bridge(root), Some(socket))
     }
 }

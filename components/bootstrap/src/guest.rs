@@ -17,11 +17,14 @@ pub const SERVE_FLAG: &str = "--serve-guests";
 /// The first message on that link.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Charter {
-    /// Answered with an `Option<Invitation>` for the other hosts, if `size` leaves room for any.
+    /// Answered with [`Founded`].
     Root { job: u32, size: u32, host: HostId, secret: Secret },
     /// Comes with the socket on which to listen.
     Branch { job: u32, invitation: Invitation },
 }
+
+/// A root's address on its own host, and an invitation for the other hosts if the job's size leaves room for any.
+pub type Founded = (String, Option<Invitation>);
 
 /// Runs a server that is not this process's child, so that the program's own `wait` never meets it.
 pub(crate) fn start_server(mpirun: &Path, link: UnixStream) -> io::Result<()> {

@@ -4,6 +4,7 @@
 pub mod channel;
 mod client;
 pub mod cores;
+pub mod door;
 pub mod guest;
 pub mod layout;
 pub mod lifeline;
@@ -18,6 +19,9 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 pub use weft_plugin_api::{ProcessName, Result};
 pub use wire::{Answer, Service, write_note};
+
+// The launcher's parameters are declared here, so that a rank knows their names too.
+weft_mca::builtin!(include_str!("launcher.toml"));
 
 /// Links this process to whatever launched it. Call it once per process.
 ///
@@ -141,8 +145,8 @@ pub trait Bootstrap {
     fn start_service(&self, service: Service) -> Result<Ticket>;
     /// Never blocks. A service that failed gives the reason as an error.
     fn test_service(&self, ticket: Ticket) -> Result<Option<Answer>>;
-    /// Joins this job's servers to those of a separately started job, over a socket that one of them has admitted.
-    fn bridge(&self, socket: OwnedFd) -> Result<()>;
+    /// Joins this job's servers to those of a separately started job, over a socket from [`door::dial`].
+    fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()>;
 }
 
 /// The same cases on every run.

@@ -12,9 +12,9 @@ use weft_plugin_api::Error;
 
 use crate::channel::Channel;
 use crate::client::{self, Client};
-use crate::guest::{self, Charter};
+use crate::guest::{self, Charter, Founded};
 use crate::layout::Layout;
-use crate::wire::{Answer, Invitation, Name, Secret, Service, Welcome, random_id};
+use crate::wire::{Answer, Name, Secret, Service, Welcome, random_id};
 use crate::{Bootstrap, Gathered, HostId, Job, Members, ProcessName, Result, Ticket, cores, failed, local};
 
 pub struct Single {
@@ -73,7 +73,7 @@ impl Single {
         let &Job { me, host, secret, .. } = self.job();
         let join = |channel: &mut Channel| {
             channel.send(&Charter::Root { job: me.job, size: 1, host, secret: Secret(secret) }, None)?;
-            channel.receive::<Option<Invitation>>()?;
+            channel.receive::<Founded>()?;
             client::greet(channel, me.into(), Secret(secret), None)
         };
         self.client.with_channel(join).map_err(failed(START))?;
@@ -200,7 +200,7 @@ impl Bootstrap for Single {
         self.client.test_service(ticket)
     }
 
-    fn bridge(&self, socket: OwnedFd) -> Result<()> {
-        self.served()?.bridge(socket)
+    fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()> {
+        self.served()?.bridge(root, socket)
     }
 }

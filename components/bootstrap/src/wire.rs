@@ -101,8 +101,10 @@ pub enum Request {
         status: i32,
         text: String,
     },
-    /// Comes with a socket to a server of another job.
-    Bridge,
+    /// Comes with a socket to this root of another job.
+    Bridge(HostId),
+    /// A process that the server did not start is about to exit, and waits for the rest of its job.
+    Leaving,
     /// In place of a hello: a request for the diagnosis, from any process of the same user.
     Control(Vec<u8>),
     /// In place of a hello: asks for a published name, from any process of the same user.

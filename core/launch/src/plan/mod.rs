@@ -1,0 +1,132 @@
+//! From a command line to a plan: which programs run, on which hosts, and on which processors.
+
+pub mod binding;
+pub mod hosts;
+pub mod options;
+pub mod placement;
+pub mod policy;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use weft_bootstrap::wire::Program;
+use weft_mca::Mca;
+
+use self::hosts::Slots;
+use self::options::Options;
+use self::placement::Mapping;
+use crate::message::Launch;
+
+/// An error is a message for the user.
+pub type Result<T> = std::result::Result<T, String>;
+
+/// Variables that describe a host or a login, and so must not follow a job to other hosts.
+const HOST_VARIABLES: [&str; 9] = [
+    "HOSTNAME",
+    "HOST",
+    "DISPLAY",
+    "XAUTHORITY",
+    "XDG_RUNTIME_DIR",
+    "XDG_SESSION_ID",
+    "KRB5CCNAME",
+    "SLURM_NODEID",
+    "SLURMD_NODENAME",
+];
+
+/// How other hosts are reached.
+#[derive(Clone, Debug)]
+pub enum Agent {
+    /// The words of a command such as ssh.
+    Shell(Vec<String>),
+    Slurm,
+}
+
+/// What a root needs to know to run jobs.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// With none, the jobs run on the root's own host.
+    pub hosts: Vec<Slots>,
+    pub mapping: Mapping,
+    /// The first job, less what only placement can tell. Spawned jobs start from it too.
+    pub launch: Launch,
+    pub directory: OsString,
+    pub universe_size: Option<u32>,
+    pub agent: Agent,
+    pub timeout: Option<Duration>,
+    pub start_timeout: Duration,
+    pub heartbeat_timeout: Option<Duration>,
+    pub kill_timeout: Duration,
+    /// `--profile`, with its file if it names one.
+    pub profile: Option<Option<std::path::PathBuf>>,
+}
+
+impl Plan {
+    pub fn new(options: Options, mca: &Mca) -> Result<Self> {
+        let seconds = |name| Duration::from_secs(mca.integer(name) as u64);
+        let map_by = options.map_by.unwrap_or_else(|| mca.text("rmaps_base_mapping_policy"));
+        let bind_to = options.bind_to.unwrap_or_else(|| mca.text("hwloc_base_binding_policy"));
+        let (mut mapping, mut binding) = policy::parse(&map_by, &bind_to)?;
+        mapping.oversubscribe &= options.oversubscribe.unwrap_or(mca.boolean("rmaps_base_oversubscribe"));
+        mapping.threads_are_slots |= options.threads_are_slots;
+        binding.width = options.width.or(binding.width);
+        mapping.width = binding.width.unwrap_or(1);
+
+        let allocation = hosts::slurm_allocation()?;
+        let agent = match &*mca.text("plm") {
+            "slurm" => Agent::Slurm,
+            "auto" if allocation.is_some() && mca.text("plm_rsh_agent") == "ssh" => Agent::Slurm,
+            _ => Agent::Shell(shell_agent(&mca.text("plm_rsh_agent"), &mca.text("plm_rsh_args"))?),
+        };
+        let hosts = if options.hosts.is_empty() { allocation.unwrap_or_default() } else { options.hosts };
+
+        let travels = |name: &OsString| {
+            !name.as_encoded_bytes().starts_with(b"SSH_") && !HOST_VARIABLES.iter().any(|known| name == known)
+        };
+        let mut environment: Vec<_> = std::env::vars_os().filter(|(name, _)| travels(name)).collect();
+        environment.extend(options.environment);
+        environment.extend(mca.rank_environment().into_iter().map(|(name, value)| (name.into(), value.into())));
+        let directory = std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?;
+
+        let Options { programs, tagging, reader, report_bindings, universe_size, timeout, profile, .. } = options;
+        Ok(Self {
+            hosts,
+            mapping,
+            launch: Launch { programs, environment, binding, report_bindings, tagging, reader, ..Launch::default() },
+            directory: directory.into(),
+            universe_size,
+            agent,
+            timeout,
+            start_timeout: seconds("plm_start_timeout"),
+            heartbeat_timeout: Some(seconds("plm_heartbeat_timeout")).filter(|timeout| !timeout.is_zero()),
+            kill_timeout: seconds("plm_kill_timeout"),
+            profile,
+        })
+    }
+
+    /// Makes each program's directory absolute, since other hosts start elsewhere.
+    pub fn anchor(&self, programs: &mut [Program]) {
+        for program in programs {
+            let mut directory = std::path::PathBuf::from(&self.directory);
+            directory.extend(program.directory.take());
+            program.directory = Some(directory.into());
+        }
+    }
+}
+
+/// Open MPI lists alternatives as `ssh : rsh`; the first is used.
+fn shell_agent(agent: &str, arguments: &str) -> Result<Vec<String>> {
+    let words = agent.split_whitespace().take_while(|&word| word != ":").chain(arguments.split_whitespace());
+    let mut words: Vec<String> = words.map(str::to_owned).collect();
+    let program = words.first().ok_or("plm_rsh_agent is empty; it must name a command such as ssh")?;
+    if std::path::Path::new(program).ends_with("ssh") {
+        // Nobody could answer many hosts' prompts. The user's own options come first, and so win.
+        words.extend(["-x", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20"].map(str::to_owned));
+    }
+    Ok(words)
+}
+
+/// A count of at least one.
+fn positive(text: &str, what: &str) -> Result<u32> {
+    let count = text.trim().parse().ok().filter(|&count| count > 0);
+    count.ok_or_else(|| format!("{what} must be a whole number from 1 up, not \"{text}\""))
+}
