@@ -50,6 +50,8 @@ enum Action {
     // The rest read their own arguments, in `run_by_name`. They are here for the help.
     /// Start a job
     Mpirun,
+    /// Run a program that was built against another MPI on Weft, alone or under srun
+    Exec,
     /// Compile and link a C program
     Mpicc,
     /// Compile and link a C++ program
@@ -88,7 +90,8 @@ pub fn main() -> ExitCode {
 
 fn run_by_name(name: &str, arguments: &[OsString]) -> Option<Result<ExitCode>> {
     match name {
-        // LAUNCH
+        _ if LAUNCHER_NAMES.contains(&name) => Some(Ok(weft_launch::mpirun(arguments.to_vec()))),
+        "exec" => Some(Ok(weft_launch::exec(arguments.to_vec()))),
         _ => Language::of_command(name).map(|language| language.run(arguments)),
     }
 }
@@ -102,7 +105,7 @@ fn run(action: Action) -> Result<ExitCode> {
         }
         Action::Plugin(action) => return plugin::run(action),
         Action::Assemble(options) => assemble::run(&options)?,
-        Action::Mpirun | Action::Mpicc | Action::Mpicxx | Action::Mpifort => {
+        Action::Mpirun | Action::Exec | Action::Mpicc | Action::Mpicxx | Action::Mpifort => {
             anyhow::bail!("the command must come first")
         }
     }

@@ -1,7 +1,7 @@
 //! Manual pages and shell completion, generated from the commands' own descriptions.
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::tree::Tree;
@@ -11,7 +11,7 @@ use crate::{LAUNCHER_NAMES, Weft};
 pub fn add(tree: &mut Tree) -> Result<()> {
     let wrappers =
         Language::ALL.iter().flat_map(|language| language.commands.iter().map(|name| language.describe(name)));
-    let launchers = LAUNCHER_NAMES.map(|name| Command::new(name));
+    let launchers = LAUNCHER_NAMES.map(|name| weft_launch::command().name(name));
     for mut command in wrappers.chain(launchers).chain([Weft::command().disable_help_subcommand(true)]) {
         let name = command.get_name().to_owned();
         for (shell, file) in [

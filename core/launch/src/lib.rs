@@ -13,12 +13,13 @@ mod server;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::process::ExitCode;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
 
 use weft_bootstrap::guest;
 
-pub use crate::plan::options::command;
 use crate::plan::options::Options;
+pub use crate::plan::options::command;
 use crate::server::start;
 
 /// Runs `mpirun` with these arguments, the command's own name left out.
@@ -32,6 +33,22 @@ pub fn mpirun(arguments: Vec<OsString>) -> ExitCode {
             None => start::root(options),
         }),
     };
+    conclude(outcome)
+}
+
+/// Runs `weft exec`: becomes the given program, which will load Weft whichever MPI it was built against.
+pub fn exec(command: Vec<OsString>) -> ExitCode {
+    let run = || {
+        let (program, arguments) = command.split_first().ok_or("weft exec needs a program, as in: weft exec ./app")?;
+        let prefix = weft_mca::prefix().ok_or("this weft is not part of an installed prefix")?;
+        let variables = weft_abi_redirect::environment(prefix, ".".as_ref(), &command, &|name| std::env::var_os(name))?;
+        let error = Command::new(program).args(arguments).envs(variables).exec();
+        Err(format!("cannot run {}: {error}", program.display()).into())
+    };
+    conclude(run())
+}
+
+fn conclude(outcome: start::Outcome) -> ExitCode {
     outcome.map_or_else(
         |error| {
             eprint!("{}", weft_bootstrap::signed(&error.to_string()));

@@ -27,7 +27,10 @@ pub struct Assignment {
 /// All that follows on a link between servers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Frame {
-    Post { to: HostId, message: Message },
+    Post {
+        to: HostId,
+        message: Message,
+    },
     /// Passed on to every other link, which teaches each server the way to the job's hosts.
     Job(JobRecord),
     /// Hosts that can no longer be reached this way.
@@ -61,42 +64,90 @@ pub struct Asker {
 pub enum Order {
     Launch(Box<Launch>),
     /// Kills a spawned job that could not start on all its hosts.
-    Cancel { job: u32 },
-    Ask { asker: Asker, question: Question },
-    Answer { asker: Asker, outcome: Outcome },
-    Gathered { round: u64, gathered: Gathered },
-    Note { to: Name, note: Vec<u8> },
+    Cancel {
+        job: u32,
+    },
+    Ask {
+        asker: Asker,
+        question: Question,
+    },
+    Answer {
+        asker: Asker,
+        outcome: Outcome,
+    },
+    Gathered {
+        round: u64,
+        gathered: Gathered,
+    },
+    Note {
+        to: Name,
+        note: Vec<u8>,
+    },
     /// Standard input, which ends with an empty piece.
     Input(Vec<u8>),
     /// So many bytes of this host's output have left the root.
     Printed(usize),
     Signal(i32),
     /// Signals every rank, and kills those that outlast `grace`.
-    Stop { signal: i32, grace: Duration },
+    Stop {
+        signal: i32,
+        grace: Duration,
+    },
     Finish,
 }
 
 /// To a root.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Report {
-    Ready { name: String, shape: Shape },
+    Ready {
+        name: String,
+        shape: Shape,
+    },
     /// A rank that another launcher started has come to this host's server.
     Arrived(Name),
     /// The host has started its share of a job, as (rank, process id), and has given up on the rest if there is a `fault`.
-    Started { job: u32, ranks: Vec<(u32, i32)>, fault: Option<Fault> },
-    Active { process: Name, pid: i32, active: bool },
-    Exited { process: Name, exit: Exit },
-    Aborted { process: Name, fault: Fault },
+    Started {
+        job: u32,
+        ranks: Vec<(u32, i32)>,
+        fault: Option<Fault>,
+    },
+    Active {
+        process: Name,
+        pid: i32,
+        active: bool,
+    },
+    Exited {
+        process: Name,
+        exit: Exit,
+    },
+    Aborted {
+        process: Name,
+        fault: Fault,
+    },
     /// An exchange waits for a process that has exited.
     Missed(Name),
     Failed(Fault),
-    Output { stream: Stream, bytes: Vec<u8> },
+    Output {
+        stream: Stream,
+        bytes: Vec<u8>,
+    },
     WantInput,
     Warning(String),
-    Note { process: Name, waiting: Waiting, note: Vec<u8> },
+    Note {
+        process: Name,
+        waiting: Waiting,
+        note: Vec<u8>,
+    },
     /// The values of all of a host's members, each with its place.
-    Contribution { topic: Topic, round: u64, values: Vec<(u32, Vec<u8>)> },
-    Service { asker: Asker, service: Service },
+    Contribution {
+        topic: Topic,
+        round: u64,
+        values: Vec<(u32, Vec<u8>)>,
+    },
+    Service {
+        asker: Asker,
+        service: Service,
+    },
     Finished,
 }
 
@@ -141,7 +192,10 @@ pub struct Exit {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Ending {
     Status(u8),
-    Signal { number: i32, core_dumped: bool },
+    Signal {
+        number: i32,
+        core_dumped: bool,
+    },
     /// The process was not the server's child.
     Unseen,
 }

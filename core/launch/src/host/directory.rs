@@ -32,7 +32,9 @@ impl Entry {
     fn answer(&self, owner: Name, file: Option<u64>) -> Option<(Outcome, Option<File>)> {
         match (file, &self.card) {
             (None, Some(card)) => Some((Ok(Answer::Bytes(card.clone())), None)),
-            (None, None) => self.closed.then(|| (Err(format!("rank {} exited without starting MPI", owner.rank)), None)),
+            (None, None) => {
+                self.closed.then(|| (Err(format!("rank {} exited without starting MPI", owner.rank)), None))
+            }
             (Some(id), _) => match self.files.get(&id) {
                 Some(file) => Some((Ok(Answer::File), Some(file.clone()))),
                 None => (self.closed || Some(id) <= self.highest).then_some((Ok(Answer::Withdrawn), None)),

@@ -72,7 +72,20 @@ pub struct Host {
 impl Host {
     pub fn new(id: HostId, root: HostId) -> Self {
         let (jobs, effects, ended, directory, departed, collecting, contributed, open, deferred) = Default::default();
-        Self { id, root, jobs, effects, ended, directory, departed, collecting, contributed, next_round: 0, open, deferred }
+        Self {
+            id,
+            root,
+            jobs,
+            effects,
+            ended,
+            directory,
+            departed,
+            collecting,
+            contributed,
+            next_round: 0,
+            open,
+            deferred,
+        }
     }
 
     pub fn report(&mut self, report: Report) {
@@ -134,24 +147,32 @@ impl Host {
 
     pub fn waiting(&self, process: Name) -> Waiting {
         let first = Asker { host: self.id, process, ticket: 0 };
-        self.open.range(first..=Asker { ticket: u64::MAX, ..first }).map(|(_, open)| open.waiting).max().unwrap_or_default()
+        self.open
+            .range(first..=Asker { ticket: u64::MAX, ..first })
+            .map(|(_, open)| open.waiting)
+            .max()
+            .unwrap_or_default()
     }
 
     /// Takes a question from a process of this host, or one that another server has passed on.
     pub fn ask(&mut self, asker: Asker, question: Question) {
         let unknown = match &question {
-            Question::Card(Name { job, .. }) | Question::File { owner: Name { job, .. }, .. } | Question::Layout { job } => {
-                self.jobs.get(*job).is_none().then_some(*job)
-            }
+            Question::Card(Name { job, .. })
+            | Question::File { owner: Name { job, .. }, .. }
+            | Question::Layout { job } => self.jobs.get(*job).is_none().then_some(*job),
             Question::Exchange { topic, .. } => self.jobs.first_unknown(&topic.members),
             Question::Service(_) => None,
         };
         match (unknown, question) {
-            (Some(job), _) if self.ended.contains(&job) => self.answer(asker, Err("the connected job has ended".into())),
+            (Some(job), _) if self.ended.contains(&job) => {
+                self.answer(asker, Err("the connected job has ended".into()))
+            }
             (Some(_), question) => self.deferred.push((asker, question)),
             (None, Question::Card(owner)) => self.consult(asker, owner, None),
             (None, Question::File { owner, id }) => self.consult(asker, owner, Some(id)),
-            (None, Question::Layout { job }) => self.answer(asker, Ok(Answer::Layout(self.jobs.0[&job].layout.clone()))),
+            (None, Question::Layout { job }) => {
+                self.answer(asker, Ok(Answer::Layout(self.jobs.0[&job].layout.clone())))
+            }
             (None, Question::Exchange { topic, index, value }) => self.contribute(asker, topic, index, value),
             (None, Question::Service(service)) => {
                 let (from, waiting) = match &service {

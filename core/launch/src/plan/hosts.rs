@@ -26,7 +26,8 @@ pub fn parse_list(list: &str) -> Result<Vec<Slots>> {
 /// Reads a hostfile, in which a bare name has `bare` slots.
 pub fn read_file(path: &Path, bare: Option<u32>) -> Result<Vec<Slots>> {
     let read = std::fs::read_to_string(path).map_err(|error| error.to_string());
-    read.and_then(|text| parse_file(&text, bare)).map_err(|why| format!("cannot read the hostfile {}: {why}", path.display()))
+    read.and_then(|text| parse_file(&text, bare))
+        .map_err(|why| format!("cannot read the hostfile {}: {why}", path.display()))
 }
 
 fn parse_file(text: &str, bare: Option<u32>) -> Result<Vec<Slots>> {
@@ -95,7 +96,9 @@ pub fn merge(listed: Vec<Slots>) -> Vec<Slots> {
 
 /// The hosts of the Slurm allocation that this process runs in.
 pub fn slurm_allocation() -> Result<Option<Vec<Slots>>> {
-    let [Ok(nodes), Ok(tasks)] = ["SLURM_JOB_NODELIST", "SLURM_TASKS_PER_NODE"].map(std::env::var) else { return Ok(None) };
+    let [Ok(nodes), Ok(tasks)] = ["SLURM_JOB_NODELIST", "SLURM_TASKS_PER_NODE"].map(std::env::var) else {
+        return Ok(None);
+    };
     let unreadable = || format!("cannot read SLURM_JOB_NODELIST={nodes} with SLURM_TASKS_PER_NODE={tasks}");
     parse_allocation(&nodes, &tasks).map(Some).ok_or_else(unreadable)
 }

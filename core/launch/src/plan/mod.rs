@@ -85,7 +85,8 @@ impl Plan {
         let mut environment: Vec<_> = std::env::vars_os().filter(|(name, _)| travels(name)).collect();
         environment.extend(options.environment);
         environment.extend(mca.rank_environment().into_iter().map(|(name, value)| (name.into(), value.into())));
-        let directory = std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?;
+        let directory =
+            std::env::current_dir().map_err(|error| format!("cannot find the working directory: {error}"))?;
 
         let Options { programs, tagging, reader, report_bindings, universe_size, timeout, profile, .. } = options;
         Ok(Self {

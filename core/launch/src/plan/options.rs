@@ -147,7 +147,9 @@ fn find(given: &str) -> Result<&'static Spelling> {
 impl Options {
     pub fn parse(arguments: Vec<OsString>) -> Result<Self> {
         let mut options = Self { reader: Some(0), ..Self::default() };
-        for (variable, meaning) in [("MPIEXEC_TIMEOUT", Meaning::Timeout), ("MPIEXEC_UNIVERSE_SIZE", Meaning::UniverseSize)] {
+        for (variable, meaning) in
+            [("MPIEXEC_TIMEOUT", Meaning::Timeout), ("MPIEXEC_UNIVERSE_SIZE", Meaning::UniverseSize)]
+        {
             if let Some(value) = std::env::var_os(variable).filter(|value| !value.is_empty()) {
                 options.apply(meaning, variable, &[value])?;
             }
@@ -182,7 +184,9 @@ impl Options {
             }
             options.current.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
             if options.current.command.is_empty() {
-                return Err("mpirun needs a program to run, as in: mpirun -n 4 ./app\n  `mpirun --help` says more".into());
+                return Err(
+                    "mpirun needs a program to run, as in: mpirun -n 4 ./app\n  `mpirun --help` says more".into()
+                );
             }
             options.programs.push(std::mem::take(&mut options.current));
             if words.next().is_none() {
@@ -215,7 +219,8 @@ impl Options {
                 self.current.hosts = Some(self.current.hosts.take().map_or(text.clone(), |list| list + "," + &text));
             }
             Meaning::Hostfile(bare) => {
-                self.hosts = hosts::merge([std::mem::take(&mut self.hosts), hosts::read_file(raw(0).as_ref(), bare)?].concat());
+                self.hosts =
+                    hosts::merge([std::mem::take(&mut self.hosts), hosts::read_file(raw(0).as_ref(), bare)?].concat());
             }
             Meaning::MapBy => self.map_by = Some(text),
             Meaning::PerNode => self.map_by = Some(format!("ppr:{}:node", positive(&text, given)?)),
@@ -241,7 +246,8 @@ impl Options {
                 self.reader = Some(text.parse().map_err(|_| format!("{given} takes a rank or none, not \"{text}\""))?);
             }
             Meaning::Timeout => {
-                let time = text.parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e9)).ok());
+                let time =
+                    text.parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds.min(1e9)).ok());
                 self.timeout = Some(time.ok_or_else(|| format!("{given} takes seconds, not \"{text}\""))?);
                 self.timeout.take_if(|time| time.is_zero());
             }

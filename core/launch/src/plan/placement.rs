@@ -54,7 +54,8 @@ impl Mapping {
     /// The index of each rank's offer. Without a count, there is a rank for each free slot.
     pub fn place(&self, count: Option<u32>, offers: &[Offer]) -> Result<Vec<usize>> {
         let room = |offer: &Offer| offer.most.unwrap_or(u32::MAX).saturating_sub(offer.taken);
-        let free: Vec<u32> = offers.iter().map(|offer| offer.slots.saturating_sub(offer.taken).min(room(offer))).collect();
+        let free: Vec<u32> =
+            offers.iter().map(|offer| offer.slots.saturating_sub(offer.taken).min(room(offer))).collect();
         let slots = free.iter().fold(0, |sum: u32, &free| sum.saturating_add(free));
         let count = count.unwrap_or(slots.max(1));
         if count > MOST_RANKS {

@@ -74,7 +74,10 @@ mod tests {
     fn a_pattern_and_its_modifiers_are_read_in_any_case() {
         let (mapping, binding) = parse("ppr:2:Socket:PE=4", "CORE:overload-allowed").unwrap();
         assert_eq!(mapping.rule, Rule::Each(2, Level::Package));
-        assert_eq!(binding, Binding { target: Target::One(Level::Core), spread: Some((Level::Package, 2)), width: Some(4) });
+        assert_eq!(
+            binding,
+            Binding { target: Target::One(Level::Core), spread: Some((Level::Package, 2)), width: Some(4) }
+        );
     }
 
     #[test]

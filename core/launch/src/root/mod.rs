@@ -73,7 +73,9 @@ impl Root {
             Report::Aborted { process, fault } => supervisor.aborted(process, fault),
             Report::Missed(process) => supervisor.missed(process),
             Report::Failed(fault) => supervisor.fail(fault),
-            Report::Output { stream, bytes } => supervisor.effects.push(Effect::Print { stream, bytes, from: Some(from) }),
+            Report::Output { stream, bytes } => {
+                supervisor.effects.push(Effect::Print { stream, bytes, from: Some(from) })
+            }
             Report::WantInput => supervisor.effects.push(Effect::ReadInput(from)),
             Report::Warning(text) => {
                 if self.warnings.insert(text.clone()) {

@@ -53,7 +53,9 @@ impl Rendezvous {
     /// Gives the answers that are now due, to the asker or to others.
     pub(super) fn serve(&mut self, asker: Asker, service: Service, now: Instant) -> Vec<(Asker, Outcome)> {
         let outcome = match service {
-            Service::Accept { port, greeting } => return self.meet(port, Waiter { asker, accepts: true, greeting, until: None }),
+            Service::Accept { port, greeting } => {
+                return self.meet(port, Waiter { asker, accepts: true, greeting, until: None });
+            }
             Service::Connect { port, greeting, patience_ms } => {
                 let until = patience_ms.and_then(|patience| now.checked_add(Duration::from_millis(patience)));
                 return self.meet(port, Waiter { asker, accepts: false, greeting, until });
@@ -80,7 +82,9 @@ impl Rendezvous {
     fn meet(&mut self, port: PortId, new: Waiter) -> Vec<(Asker, Outcome)> {
         let Some(port) = self.ports.get_mut(&port.number) else { return vec![(new.asker, Err(CLOSED.to_owned()))] };
         match port.waiters.pop_front_if(|first| first.accepts != new.accepts) {
-            Some(old) => vec![(new.asker, Ok(Answer::Bytes(old.greeting))), (old.asker, Ok(Answer::Bytes(new.greeting)))],
+            Some(old) => {
+                vec![(new.asker, Ok(Answer::Bytes(old.greeting))), (old.asker, Ok(Answer::Bytes(new.greeting)))]
+            }
             None => {
                 port.waiters.push_back(new);
                 Vec::new()
@@ -89,7 +93,8 @@ impl Rendezvous {
     }
 
     pub(super) fn forget(&mut self, process: Name) {
-        self.orphans.extend(self.ports.extract_if(.., |_, port| port.owner == process).flat_map(|(_, port)| port.refusals()));
+        self.orphans
+            .extend(self.ports.extract_if(.., |_, port| port.owner == process).flat_map(|(_, port)| port.refusals()));
         self.ports.values_mut().for_each(|port| port.waiters.retain(|waiter| waiter.asker.process != process));
     }
 

@@ -40,7 +40,13 @@ impl Starter {
         self.queue.is_empty() && self.adopting.is_none()
     }
 
-    pub(super) fn spawn(&mut self, asker: Asker, mut programs: Vec<Program>, parent: Vec<u8>, supervisor: &mut Supervisor) {
+    pub(super) fn spawn(
+        &mut self,
+        asker: Asker,
+        mut programs: Vec<Program>,
+        parent: Vec<u8>,
+        supervisor: &mut Supervisor,
+    ) {
         self.plan.anchor(&mut programs);
         // The first job has divided the processors among its own ranks.
         let binding = Binding { target: Target::Nothing, ..Binding::default() };
@@ -68,7 +74,9 @@ impl Starter {
     }
 
     pub(super) fn arrived(&mut self, process: Name, host: HostId, supervisor: &mut Supervisor) {
-        let Some((_, size, hosts)) = self.adopting.as_mut().filter(|(job, size, _)| process < Name { job: *job, rank: *size }) else {
+        let Some((_, size, hosts)) =
+            self.adopting.as_mut().filter(|(job, size, _)| process < Name { job: *job, rank: *size })
+        else {
             return;
         };
         hosts.insert(process.rank, host);
@@ -113,7 +121,9 @@ impl Starter {
         if listed.is_empty() {
             let adopted = supervisor.jobs.values().any(|job| job.adopted);
             let all = (supervisor.id..).zip(&supervisor.hosts).filter(|&(id, _)| adopted || id == supervisor.id);
-            return Ok(all.map(|(id, host)| (id, Slots { host: host.name.clone(), count: None, most: None })).collect());
+            return Ok(all
+                .map(|(id, host)| (id, Slots { host: host.name.clone(), count: None, most: None }))
+                .collect());
         }
         let own = supervisor.hosts[0].name.clone();
         let rename = |slots: Slots| match self.host_named(&slots.host, supervisor) == supervisor.id {
@@ -126,7 +136,8 @@ impl Starter {
 
     /// The host of each rank, or `None` while some host is not ready.
     fn place(&mut self, launch: &mut Launch, supervisor: &mut Supervisor) -> Result<Option<Vec<HostId>>> {
-        let mapping = if launch.parent.is_some() { Mapping { width: 1, ..self.plan.mapping } } else { self.plan.mapping };
+        let mapping =
+            if launch.parent.is_some() { Mapping { width: 1, ..self.plan.mapping } } else { self.plan.mapping };
         let (mut placed, mut added, mut slots) = (Vec::new(), HashMap::<HostId, u32>::new(), HashMap::new());
         for program in &mut launch.programs {
             let candidates = self.candidates(program.hosts.as_deref(), supervisor)?;
@@ -136,7 +147,8 @@ impl Starter {
                 Some(Offer { slots: mapping.slots(listed.count, host.shape)?, most: listed.most, taken })
             };
             let Some(offers) = candidates.iter().map(offer).collect::<Option<Vec<_>>>() else {
-                let unmeasured: Vec<_> = candidates.iter().filter(|host| offer(host).is_none()).map(|(id, _)| *id).collect();
+                let unmeasured: Vec<_> =
+                    candidates.iter().filter(|host| offer(host).is_none()).map(|(id, _)| *id).collect();
                 return self.contact(unmeasured, supervisor).map(|_| None);
             };
             slots.extend(candidates.iter().zip(&offers).map(|((id, _), offer)| (*id, offer.slots)));
@@ -197,7 +209,14 @@ impl Starter {
         self.launching.insert(launch.job, Launching { spawner, hosts });
     }
 
-    pub(super) fn started(&mut self, host: HostId, job: u32, ranks: &[(u32, i32)], fault: Option<Fault>, supervisor: &mut Supervisor) {
+    pub(super) fn started(
+        &mut self,
+        host: HostId,
+        job: u32,
+        ranks: &[(u32, i32)],
+        fault: Option<Fault>,
+        supervisor: &mut Supervisor,
+    ) {
         for &(rank, pid) in ranks {
             supervisor.rank_mut(Name { job, rank }).into_iter().for_each(|rank| rank.pid = pid);
         }
@@ -239,5 +258,9 @@ fn is_own(name: &str, own_name: &str) -> bool {
     }
     let same = |short: &str, long: &str| long.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short));
     let slurm_name = std::env::var("SLURMD_NODENAME").is_ok_and(|own| own.eq_ignore_ascii_case(name));
-    name == "localhost" || name.eq_ignore_ascii_case(own_name) || same(name, own_name) || same(own_name, name) || slurm_name
+    name == "localhost"
+        || name.eq_ignore_ascii_case(own_name)
+        || same(name, own_name)
+        || same(own_name, name)
+        || slurm_name
 }

@@ -25,10 +25,17 @@ pub enum Effect {
     /// Starts servers on these hosts.
     Contact(Vec<(HostId, String)>),
     /// Output from a host is acknowledged once it is written.
-    Print { stream: Stream, bytes: Vec<u8>, from: Option<HostId> },
+    Print {
+        stream: Stream,
+        bytes: Vec<u8>,
+        from: Option<HostId>,
+    },
     ReadInput(HostId),
     OpenDoor(Asker),
-    ControlReply { caller: u64, bytes: Vec<u8> },
+    ControlReply {
+        caller: u64,
+        bytes: Vec<u8>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,7 +147,11 @@ impl Supervisor {
 
     /// Writes a message to standard error, after the output that has arrived so far.
     pub fn print(&mut self, text: &str) {
-        self.effects.push(Effect::Print { stream: Stream::Err, bytes: weft_bootstrap::signed(text).into(), from: None });
+        self.effects.push(Effect::Print {
+            stream: Stream::Err,
+            bytes: weft_bootstrap::signed(text).into(),
+            from: None,
+        });
     }
 
     /// Whether the job has a cause to end, or has ended.
@@ -171,7 +182,8 @@ impl Supervisor {
             kill_timeout: plan.kill_timeout,
             impatient: false,
         };
-        supervisor.add_host(weft_bootstrap::local::host_name(), HostState::Starting { until: now + plan.start_timeout });
+        supervisor
+            .add_host(weft_bootstrap::local::host_name(), HostState::Starting { until: now + plan.start_timeout });
         supervisor
     }
 
@@ -304,7 +316,9 @@ impl Supervisor {
                 };
                 (128 + number as u8, format!("{who} was killed by {}{remark}", signal_name(number)))
             }
-            (Ending::Status(status), Stage::Active) => (status.max(1), format!("{who} exited with status {status} {unfinalized}")),
+            (Ending::Status(status), Stage::Active) => {
+                (status.max(1), format!("{who} exited with status {status} {unfinalized}"))
+            }
             (Ending::Unseen, Stage::Active) => (1, format!("{who} ended {unfinalized}")),
             (Ending::Status(0) | Ending::Unseen, _) => return,
             (Ending::Status(status), Stage::BeforeInit) => (status, format!("{who} exited with status {status}")),
@@ -322,7 +336,8 @@ impl Supervisor {
 
     pub(super) fn aborted(&mut self, process: Name, Fault { status, text }: Fault) {
         if !self.is_ending() {
-            let text = format!("{}\n  the job was ended by {}, with status {status}", text.trim_end(), self.describe(process));
+            let text =
+                format!("{}\n  the job was ended by {}, with status {status}", text.trim_end(), self.describe(process));
             self.phase = Phase::Aborting { fault: Fault { status, text }, at: self.now + ABORT_DELAY };
         }
     }

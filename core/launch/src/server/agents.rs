@@ -38,7 +38,8 @@ pub struct Envoy {
 }
 
 fn own_path() -> io::Result<PathBuf> {
-    let prefix = weft_mca::prefix().ok_or_else(|| io::Error::other("this mpirun is not part of an installed prefix"))?;
+    let prefix =
+        weft_mca::prefix().ok_or_else(|| io::Error::other("this mpirun is not part of an installed prefix"))?;
     Ok(prefix.join("bin/mpirun"))
 }
 
@@ -99,9 +100,16 @@ impl Server {
         self.send_envoy(&command, input.as_fd(), None, hosts.iter().map(|(host, _)| *host).collect())
     }
 
-    fn send_envoy(&mut self, command: &[OsString], input: BorrowedFd, output: Option<BorrowedFd>, hosts: Vec<HostId>) -> io::Result<()> {
+    fn send_envoy(
+        &mut self,
+        command: &[OsString],
+        input: BorrowedFd,
+        output: Option<BorrowedFd>,
+        hosts: Vec<HostId>,
+    ) -> io::Result<()> {
         let arguments = command.iter().map(c_string).collect::<io::Result<Vec<_>>>()?;
-        let environment = std::env::vars_os().map(|(name, value)| assignment(name, value)).collect::<io::Result<Vec<CString>>>()?;
+        let environment =
+            std::env::vars_os().map(|(name, value)| assignment(name, value)).collect::<io::Result<Vec<CString>>>()?;
         let (errors, their_errors) = io::pipe()?;
         rustix::io::ioctl_fionbio(&errors, true)?;
         self.poller.watch(&errors, Source::Agent, self.envoys.vacant_key(), READ)?;
@@ -152,7 +160,8 @@ impl Server {
     }
 
     pub(super) fn dismiss_overdue_agents(&mut self) {
-        while let Some((index, _)) = self.envoys.iter().find(|(_, envoy)| envoy.due.is_some_and(|due| due <= self.now)) {
+        while let Some((index, _)) = self.envoys.iter().find(|(_, envoy)| envoy.due.is_some_and(|due| due <= self.now))
+        {
             self.dismiss(index, "its job server has closed the connection");
         }
     }

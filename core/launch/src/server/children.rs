@@ -62,7 +62,15 @@ pub struct Children {
 impl Children {
     pub fn new() -> io::Result<Self> {
         let (all, due, feed, reports) = Default::default();
-        Ok(Self { all, outputs: Poller::new()?, unprinted: 0, due, feed, buffer: Vec::with_capacity(READ_SIZE), reports })
+        Ok(Self {
+            all,
+            outputs: Poller::new()?,
+            unprinted: 0,
+            due,
+            feed,
+            buffer: Vec::with_capacity(READ_SIZE),
+            reports,
+        })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -171,7 +179,8 @@ impl Children {
 
     /// Reads once, and gives how much came.
     fn read(&mut self, stream: usize, now: Instant) -> usize {
-        let Some((file, lines)) = self.all.get_mut(stream / 2).and_then(|child| child.outputs[stream % 2].as_mut()) else {
+        let Some((file, lines)) = self.all.get_mut(stream / 2).and_then(|child| child.outputs[stream % 2].as_mut())
+        else {
             return 0;
         };
         self.buffer.clear();

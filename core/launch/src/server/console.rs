@@ -77,7 +77,7 @@ pub fn write_all(stream: Stream, mut bytes: &[u8]) -> io::Result<()> {
     while !bytes.is_empty() {
         match rustix::io::write(file, bytes) {
             Ok(count) => bytes = &bytes[count..],
-            Err(Errno::AGAIN | Errno::INTR) => drop(rustix::event::poll(&mut [PollFd::new(&file, PollFlags::OUT)], None)),
+            Err(Errno::AGAIN | Errno::INTR) => _ = rustix::event::poll(&mut [PollFd::new(&file, PollFlags::OUT)], None),
             Err(error) => return Err(error.into()),
         }
     }
@@ -103,7 +103,9 @@ impl Reader {
     pub fn read(&mut self, poller: &Poller, now: Instant) -> Option<(HostId, Vec<u8>)> {
         let (input, host) = (io::stdin(), self.wanted_by?);
         poller.forget(&input);
-        if input.is_terminal() && rustix::termios::tcgetpgrp(&input).is_ok_and(|group| group != rustix::process::getpgrp()) {
+        if input.is_terminal()
+            && rustix::termios::tcgetpgrp(&input).is_ok_and(|group| group != rustix::process::getpgrp())
+        {
             self.due = Some(now + FOREGROUND_CHECK);
             return None;
         }

@@ -16,7 +16,10 @@ use super::poller::{Poller, READ, Source, WRITE};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     /// A process of the same user that has not said who it is. The founder has started this server.
-    Stranger { pid: i32, founder: bool },
+    Stranger {
+        pid: i32,
+        founder: bool,
+    },
     Rank(Name),
     /// Waits for the diagnosis, under this number.
     Control(u64),

@@ -87,14 +87,18 @@ struct Server {
 }
 
 impl Server {
-    fn new(Assignment { host, root, secret, heartbeat_timeout }: Assignment, listener: UnixListener) -> io::Result<Self> {
+    fn new(
+        Assignment { host, root, secret, heartbeat_timeout }: Assignment,
+        listener: UnixListener,
+    ) -> io::Result<Self> {
         use std::os::linux::net::SocketAddrExt;
         spawn::raise_descriptor_limit();
         let (poller, signals) = (Poller::new()?, Signals::catch()?);
         listener.set_nonblocking(true)?;
         poller.watch(&signals.0, Source::Signals, 0, READ)?;
         poller.watch(&listener, Source::Listener, 0, READ)?;
-        let address = String::from_utf8_lossy(listener.local_addr()?.as_abstract_name().unwrap_or_default()).into_owned();
+        let address =
+            String::from_utf8_lossy(listener.local_addr()?.as_abstract_name().unwrap_or_default()).into_owned();
         let (mut host, topology) = (Host::new(host, root), Topology::read());
         host.report(Report::Ready { name: local::host_name(), shape: topology.shape() });
         Ok(Self {
@@ -216,7 +220,11 @@ impl Server {
             Source::Listener => match self.listener.accept() {
                 Ok((socket, _)) => {
                     if let Ok(pid) = local::own_peer(&socket) {
-                        let link = self.links.add(Channel::new(socket), Role::Stranger { pid, founder: false }, &self.poller)?;
+                        let link = self.links.add(
+                            Channel::new(socket),
+                            Role::Stranger { pid, founder: false },
+                            &self.poller,
+                        )?;
                         self.read_link(link);
                     }
                 }
@@ -231,14 +239,17 @@ impl Server {
             Source::Printed => self.printer.take_printed().into_iter().for_each(|printed| self.on_printed(printed)),
             Source::Stdin => self.read_input(),
             Source::Feed => self.children.write_input(&self.poller)?,
-            Source::Link => drop(self.read_link(index)),
+            Source::Link => _ = self.read_link(index),
             Source::Agent => self.listen_to_agent(index),
         }
         Ok(())
     }
 
     fn give_up(&mut self, doing: &str, error: &io::Error) {
-        self.host.report(Report::Failed(Fault::new(format!("the launcher on {} cannot {doing}: {error}", local::host_name()))));
+        self.host.report(Report::Failed(Fault::new(format!(
+            "the launcher on {} cannot {doing}: {error}",
+            local::host_name()
+        ))));
     }
 
     fn on_signal(&mut self, signal: i32) -> io::Result<()> {
@@ -247,7 +258,9 @@ impl Server {
             // Another launcher's signals are meant for its ranks, and reach them without us.
             _ if self.guest_job.is_some() => {}
             (libc::SIGTTIN, _) => {}
-            (libc::SIGHUP | libc::SIGINT | libc::SIGQUIT | libc::SIGTERM, Some(root)) => root.supervisor.interrupt(signal),
+            (libc::SIGHUP | libc::SIGINT | libc::SIGQUIT | libc::SIGTERM, Some(root)) => {
+                root.supervisor.interrupt(signal)
+            }
             (libc::SIGHUP | libc::SIGINT | libc::SIGQUIT | libc::SIGTERM, None) => {
                 let text = format!("the job server on {} got {}", local::host_name(), signal_name(signal));
                 self.host.report(Report::Failed(Fault { status: 128 + signal as u8, text }));
@@ -345,7 +358,8 @@ impl Server {
         loop {
             self.children.reports.drain(..).for_each(|report| self.host.report(report));
             let of_host = std::mem::take(&mut self.host.effects);
-            let of_root = self.root.as_mut().map(|root| std::mem::take(&mut root.supervisor.effects)).unwrap_or_default();
+            let of_root =
+                self.root.as_mut().map(|root| std::mem::take(&mut root.supervisor.effects)).unwrap_or_default();
             if of_host.is_empty() && of_root.is_empty() && self.mail.is_empty() {
                 return Ok(any);
             }
@@ -395,7 +409,8 @@ impl Server {
             root::Effect::Print { stream, bytes, from } => self.printer.print(stream, bytes, from, &self.poller)?,
             root::Effect::ReadInput(host) => self.reader.want(host, &self.poller, self.now),
             root::Effect::OpenDoor(asker) => {
-                let invitation = self.invite(Visitor::Job).map_err(|error| format!("cannot listen on a TCP port: {error}"));
+                let invitation =
+                    self.invite(Visitor::Job).map_err(|error| format!("cannot listen on a TCP port: {error}"));
                 if let Some(root) = &mut self.root {
                     root.door_opened(asker, invitation);
                 }

@@ -4,10 +4,10 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 
 use socket2::{Domain, Socket, Type};
+use weft_bootstrap::HostId;
 use weft_bootstrap::channel::{Channel, FRAME_LIMIT};
 use weft_bootstrap::door::{self, Knock};
 use weft_bootstrap::wire::{Invitation, Secret};
-use weft_bootstrap::HostId;
 
 use super::Server;
 use super::links::Role;
@@ -98,7 +98,8 @@ impl Server {
     }
 
     pub(super) fn assign(&mut self, link: usize, host: HostId) {
-        let assignment = Assignment { host, root: self.host.id, secret: self.secret, heartbeat_timeout: self.heartbeat_timeout };
+        let assignment =
+            Assignment { host, root: self.host.id, secret: self.secret, heartbeat_timeout: self.heartbeat_timeout };
         self.links.send(link, &assignment, None);
         self.routes.learn(link, [host]);
     }

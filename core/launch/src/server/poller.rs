@@ -86,7 +86,9 @@ impl Signals {
             signal(SIGCHLD, SIG_DFL);
             let mut set = std::mem::zeroed();
             sigemptyset(&mut set);
-            for number in [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGTTIN] {
+            for number in
+                [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGTTIN]
+            {
                 let mut action: sigaction = std::mem::zeroed();
                 if sigaction(number, std::ptr::null(), &mut action) == 0 && action.sa_sigaction != SIG_IGN {
                     sigaddset(&mut set, number);

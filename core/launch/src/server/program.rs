@@ -38,7 +38,11 @@ pub fn cannot_run(program: &Program, error: &io::Error) -> Fault {
 pub fn prepare(program: &Program, launch: &Launch, size: u32, local_size: usize) -> Result<Ready, Fault> {
     let directory = PathBuf::from(program.directory.clone().unwrap_or_default());
     if let Err(error) = rustix::fs::access(directory.join("."), Access::EXEC_OK) {
-        return Err(Fault::new(format!("cannot enter the folder {} on {}: {error}", directory.display(), local::host_name())));
+        return Err(Fault::new(format!(
+            "cannot enter the folder {} on {}: {error}",
+            directory.display(),
+            local::host_name()
+        )));
     }
     let given = launch.environment.iter().chain(&program.environment).cloned();
     let mut variables: BTreeMap<OsString, OsString> = std::env::vars_os().chain(given).collect();
@@ -49,6 +53,11 @@ pub fn prepare(program: &Program, launch: &Launch, size: u32, local_size: usize)
     variables.extend(LOCAL_SIZE.map(|name| (name.into(), local_size.to_string().into())));
     variables.insert("OMPI_UNIVERSE_SIZE".into(), launch.universe_size.to_string().into());
     variables.insert("PWD".into(), directory.clone().into());
+    if let Some(prefix) = weft_mca::prefix() {
+        let current = |name: &str| variables.get(OsStr::new(name)).cloned();
+        let redirection = weft_abi_redirect::environment(prefix, &directory, &program.command, &current);
+        variables.extend(redirection.map_err(Fault::new)?.into_iter().map(|(name, value)| (name.into(), value)));
+    }
     let ready = || {
         Ok(Ready {
             file: c_string(find(program, variables.get(OsStr::new("PATH")), &directory)?)?,
@@ -70,7 +79,9 @@ fn find(program: &Program, path: Option<&OsString>, directory: &Path) -> io::Res
     let folders = program.path.iter().chain(path).flat_map(std::env::split_paths).chain([PathBuf::new()]);
     let mut files = folders.map(|folder| directory.join(folder).join(name));
     let found = files.find(|file| rustix::fs::access(file, Access::EXEC_OK).is_ok() && file.is_file());
-    found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, format!("it is neither in PATH nor in {}", directory.display())))
+    found.ok_or_else(|| {
+        io::Error::new(io::ErrorKind::NotFound, format!("it is neither in PATH nor in {}", directory.display()))
+    })
 }
 
 /// What tells one rank from the next.

@@ -62,7 +62,8 @@ impl Server {
 
     /// This server has inherited one guest's binding. What the host offers the job is that of all of them.
     fn take_guests_processors(&mut self) {
-        let bindings = self.seats.values().filter_map(|seat| rustix::thread::sched_getaffinity(Pid::from_raw(seat.pid)).ok());
+        let bindings =
+            self.seats.values().filter_map(|seat| rustix::thread::sched_getaffinity(Pid::from_raw(seat.pid)).ok());
         let mut all = rustix::thread::CpuSet::new();
         for binding in bindings {
             (0..rustix::thread::CpuSet::MAX_CPU).filter(|&cpu| binding.is_set(cpu)).for_each(|cpu| all.set(cpu));
@@ -72,7 +73,13 @@ impl Server {
         }
     }
 
-    fn start_ranks(&mut self, launch: &Launch, size: u32, ranks: &[u32], started: &mut Vec<(u32, i32)>) -> Result<(), Fault> {
+    fn start_ranks(
+        &mut self,
+        launch: &Launch,
+        size: u32,
+        ranks: &[u32],
+        started: &mut Vec<(u32, i32)>,
+    ) -> Result<(), Fault> {
         self.reserve_descriptors(ranks.len())?;
         // All programs are checked before any starts.
         let (mut first, mut programs) = (0, Vec::new());
@@ -95,12 +102,21 @@ impl Server {
                 let pass = Pass { address: self.address.clone(), process, secret: self.secret };
                 let (tagging, ordinal) = (launch.tagging, launch.ordinal);
                 let pid = program::rank_environment(&pass, local_rank).and_then(|environment| {
-                    self.children.start(Start { process, program: ready, environment, processors, input, tagging, ordinal })
+                    self.children.start(Start {
+                        process,
+                        program: ready,
+                        environment,
+                        processors,
+                        input,
+                        tagging,
+                        ordinal,
+                    })
                 });
                 started.push((rank, pid.map_err(|error| program::cannot_run(program, &error))?));
                 self.seats.insert(process, Seat { app_number: *app_number, ..Seat::default() });
                 if launch.report_bindings {
-                    let place = if processors.is_empty() { "not bound".into() } else { format!("bound to {processors:?}") };
+                    let place =
+                        if processors.is_empty() { "not bound".into() } else { format!("bound to {processors:?}") };
                     self.host.report(Report::Warning(format!("rank {rank} on {} is {place}", local::host_name())));
                 }
             }
@@ -113,7 +129,9 @@ impl Server {
         let needed = ranks * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
         if let Some(limit) = rustix::process::getrlimit(Resource::Nofile).current.filter(|&limit| limit < needed) {
             let host = local::host_name();
-            let text = format!("{ranks} ranks on {host} need {needed} descriptors in the launcher, whose hard limit is {limit}");
+            let text = format!(
+                "{ranks} ranks on {host} need {needed} descriptors in the launcher, whose hard limit is {limit}"
+            );
             return Err(Fault::new(text + "\n  raise it (ulimit -Hn), or use more hosts"));
         }
         // The kernel grows the table at once while there is one thread, but takes milliseconds once there are two.
@@ -132,7 +150,9 @@ impl Server {
 
     pub(super) fn introduce(&mut self, link: usize, pid: i32, request: Request) -> io::Result<()> {
         let refusal = match request {
-            Request::Hello { version, .. } if version != VERSION => "the program and mpirun are of different versions of Weft",
+            Request::Hello { version, .. } if version != VERSION => {
+                "the program and mpirun are of different versions of Weft"
+            }
             Request::Hello { process, secret, .. } if secret == self.secret => return self.seat(link, pid, process),
             Request::Control(_) | Request::Resolve(_) => {
                 let Some(root) = &mut self.root else { return Err(io::ErrorKind::InvalidData.into()) };
@@ -193,11 +213,16 @@ impl Server {
                     self.host.report(Report::Active { process, pid: seat.pid, active });
                 }
             }
-            Request::Note(note) => self.host.report(Report::Note { process, waiting: self.host.waiting(process), note }),
+            Request::Note(note) => {
+                self.host.report(Report::Note { process, waiting: self.host.waiting(process), note })
+            }
             Request::Warn(text) => self.host.report(Report::Warning(text)),
             Request::Abort { status, text } => {
                 self.children.drain(process, self.now);
-                self.report_after_output(Report::Aborted { process, fault: Fault { status: weft_bootstrap::exit_status(status), text } });
+                self.report_after_output(Report::Aborted {
+                    process,
+                    fault: Fault { status: weft_bootstrap::exit_status(status), text },
+                });
             }
             Request::Bridge(root) => {
                 let socket = self.links.all[link].channel.take_file()?;
@@ -205,7 +230,9 @@ impl Server {
                 self.routes.learn(bridge, [root]);
             }
             Request::Leaving => self.depart(process, Ending::Unseen),
-            Request::Hello { .. } | Request::Control(_) | Request::Resolve(_) => return Err(io::ErrorKind::InvalidData.into()),
+            Request::Hello { .. } | Request::Control(_) | Request::Resolve(_) => {
+                return Err(io::ErrorKind::InvalidData.into());
+            }
         }
         Ok(())
     }
@@ -214,7 +241,8 @@ impl Server {
         let Some(seat) = self.seats.get_mut(&process) else { return };
         seat.link = None;
         if seat.guest && !self.welcomes.contains_key(&process.job) {
-            self.host.report(Report::Failed(Fault::new(format!("rank {} ended while the job was starting", process.rank))));
+            self.host
+                .report(Report::Failed(Fault::new(format!("rank {} ended while the job was starting", process.rank))));
         } else if seat.guest {
             self.depart(process, Ending::Unseen);
         } else if seat.stage == Stage::Active {

@@ -26,7 +26,7 @@ use crate::root::Root;
 pub const OVER_STDIO: &str = "--serve-over-stdio";
 pub const CALL_BACK: &str = "--serve-calling-back";
 
-type Outcome<T = u8> = Result<T, Box<dyn Error>>;
+pub type Outcome<T = u8> = Result<T, Box<dyn Error>>;
 
 /// `mpirun` as the user runs it.
 pub fn root(options: Options) -> Outcome {
@@ -50,7 +50,8 @@ fn new_root(options: Options, mca: &Mca, id: HostId, secret: Secret) -> Outcome<
 pub fn branch_over_stdio() -> Outcome {
     io::stdout().write_all(&mark())?;
     io::stdout().flush()?;
-    let channel = Channel::over_pipes(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?)?;
+    let channel =
+        Channel::over_pipes(io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?)?;
     Ok(new_branch(channel, own_listener()?)?.run()?)
 }
 
