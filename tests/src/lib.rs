@@ -2,6 +2,7 @@
 //!
 //! `WEFT_TEST_PREFIX` names the prefix to test. Without it, `scripts/dev-install` builds one.
 
+mod hosts;
 mod outcome;
 
 use std::ffi::OsStr;
@@ -10,6 +11,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs};
 
+pub use hosts::Cluster;
 pub use outcome::{Outcome, Run};
 pub use tempfile::TempDir;
 
