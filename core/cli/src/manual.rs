@@ -1,7 +1,7 @@
 //! Manual pages and shell completion, generated from the commands' own descriptions.
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use crate::tree::Tree;
