@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use weft_runtime::derive_context;
 
-use super::{Purpose, hand_out, set_info};
+use super::{Purpose, hand_out, set_info, split};
 use crate::errors::Scope;
 use crate::{Comm, Errhandler, Group, Handle, Info, Process, Request, Result, Status, Tag, p2p, request};
 
@@ -45,7 +45,10 @@ fn ranks_in(comm: &Comm, group: &Group) -> Result<Vec<u32>> {
 
 pub fn create(mpi: &Process, comm: &Rc<Comm>, group: &Group) -> Result<Handle<Comm>> {
     let ranks = ranks_in(comm, group)?;
-    comm.check_intra()?;
+    if comm.is_inter() {
+        // Only the other side knows which of its members it keeps.
+        return split(mpi, comm, group.rank().map(|_| 0), group.rank().unwrap_or(0) as i32);
+    }
     hand_out(mpi, comm.subset(comm.group.select(ranks)))
 }
 

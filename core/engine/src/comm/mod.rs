@@ -7,6 +7,8 @@
 mod create;
 pub(crate) mod hardware;
 mod hints;
+mod inter;
+mod split;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
@@ -14,6 +16,8 @@ use std::rc::Rc;
 
 pub use create::{create, create_from_group, create_group, dup, dup_with_info, free, idup, idup_with_info};
 pub use hints::{get_info, set_info};
+pub use inter::{create_inter, create_inter_from_groups, merge};
+pub use split::{split, split_type};
 use weft_runtime::{Runtime, Team, derive_context};
 
 use crate::attribute::{Cache, Cached};
