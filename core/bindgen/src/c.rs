@@ -39,7 +39,7 @@ fn integers() -> String {
             text += &format!("typedef enum {name} {{\n{}\n}} {name};\n", members.join(",\n"));
             continue;
         }
-        for constant in section {
+        for constant in section.iter().filter(|constant| constant.is_standard()) {
             let value = match constant.standard() {
                 value if constant.kind == "view_offset" => format!("((MPI_Offset){value})"),
                 value if value < 0 => format!("({value})"),

@@ -29,12 +29,21 @@ impl Family {
         }
     }
 
-    /// The names that programs link for the C interface. The first is the face's soname.
+    /// The names that programs link, and that the face answers to. The first is the face's soname.
     pub fn sonames(self) -> &'static [&'static str] {
         match self {
             Family::Standard => &["libmpi_abi.so.1"],
             Family::Mpich => &["libmpi.so.12", "libmpich.so.12", "libmpi.so.0"],
-            Family::OpenMpi => &["libmpi.so.40"],
+            Family::OpenMpi => &["libmpi.so.40", "libmpi_cxx.so.40"],
+        }
+    }
+
+    /// The names of the family's C++ library, which works on top of the face. Where it is not installed the face
+    /// stands in for it, since most C++ programs link it and then call only C's functions.
+    pub fn last_resort_sonames(self) -> &'static [&'static str] {
+        match self {
+            Family::Mpich => &["libmpicxx.so.12", "libmpichcxx.so.12", "libmpicxx.so.0"],
+            _ => &[],
         }
     }
 }

@@ -5,7 +5,8 @@ use crate::table::{Direction, Function, Parameter, Shape};
 
 type Result<T> = std::result::Result<T, String>;
 
-pub fn chapter(name: &'static str, text: &str) -> Result<Vec<Function>> {
+/// Appends a chapter's functions to those of the chapters before it.
+pub fn chapter(name: &'static str, text: &str, functions: &mut Vec<Function>) -> Result<()> {
     let mut lines: Vec<String> = Vec::new();
     for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with('#')) {
         match lines.last_mut() {
@@ -13,24 +14,25 @@ pub fn chapter(name: &'static str, text: &str) -> Result<Vec<Function>> {
             _ => lines.push(line.trim().to_owned()),
         }
     }
-    let mut functions = Vec::new();
     for line in lines {
-        functions.push(function(name, &line, &functions).map_err(|why| format!("{why}, in: {line}"))?);
+        let shared = function(name, &line, functions).map_err(|why| format!("{why}, in: {line}"))?;
+        functions.extend(shared.name.split(' ').map(|name| Function { name: name.to_owned(), ..shared.clone() }));
     }
-    Ok(functions)
+    Ok(())
 }
 
 fn function(chapter: &'static str, line: &str, earlier: &[Function]) -> Result<Function> {
+    let find = |name: &str| earlier.iter().find(|f| f.name == name).ok_or(format!("{name} is not defined above"));
+    if let Some((name, original)) = line.split_once(" == ").filter(|(name, _)| !name.contains('(')) {
+        return Ok(Function { name: name.to_owned(), chapter, ..find(original)?.clone() });
+    }
     let (signature, meaning) = split_off(line, "=");
     let (signature, returns) = split_off(signature, "->");
     let (name, list) = enclosed(signature, '(', ')').ok_or("the parameters are missing")?;
     let mut parameters = Vec::new();
     for item in items(list) {
         match item.strip_prefix("..") {
-            Some(other) => {
-                let other = earlier.iter().find(|f| f.name == other).ok_or(format!("{other} is not defined above"))?;
-                parameters.extend(other.parameters.iter().cloned());
-            }
+            Some(other) => parameters.extend(find(other)?.parameters.iter().cloned()),
             None => parameters.push(parameter(item)?),
         }
     }
@@ -108,7 +110,9 @@ mod tests {
     fn a_line_can_repeat_the_parameters_of_an_earlier_one() {
         let text = "# Sends.\nSend(buf: const data(count, datatype)?,\n    count, datatype) = p2p::send\n\
                     Isend(..Send, request: out request)";
-        let [send, isend] = &chapter("p2p", text).unwrap()[..] else { panic!("two functions were expected") };
+        let mut functions = Vec::new();
+chapter("p2p", text, &mut functions).unwrap();
+let [send, isend] = &functions[..] else { panic!("two functions were expected") };
         assert_eq!(send.meaning.as_deref(), Some("p2p::send"));
         assert_eq!(isend.parameters[0].uses, ["count", "datatype"]);
         assert!(isend.parameters[0].asynchronous && !send.parameters[0].asynchronous);
@@ -123,7 +127,7 @@ mod tests {
             ("F(x: int[n])", "no parameter n"),
             ("F(..G)", "G is not defined"),
         ] {
-            let why = chapter("p2p", line).unwrap_err();
+            let why = chapter("p2p", line, &mut Vec::new()).unwrap_err();
             assert!(why.contains(fault) && why.contains(line), "{why}");
         }
     }

@@ -64,8 +64,11 @@ pub struct Function {
 
 /// Every function of the table. Panics on a faulty line, naming it: this runs while Weft is built.
 pub fn functions() -> Vec<Function> {
-    let chapter = |&(name, text)| parse::chapter(name, text).unwrap_or_else(|why| panic!("api/{name}.api: {why}"));
-    CHAPTERS.iter().flat_map(chapter).collect()
+    let mut functions = Vec::new();
+    for (name, text) in CHAPTERS {
+        parse::chapter(name, text, &mut functions).unwrap_or_else(|why| panic!("api/{name}.api: {why}"));
+    }
+    functions
 }
 
 /// The functions that a face exports. Of two lines with one name, the later counts.
@@ -81,7 +84,8 @@ pub fn exported(family: Family) -> Vec<Function> {
 impl Function {
     /// The ordinary form (`false`), and the `_c` form (`true`) if there is one.
     pub fn forms(&self) -> &'static [bool] {
-        if self.parameters.iter().any(|p| p.kind.widens()) { &[false, true] } else { &[false] }
+        let is_current = self.is_standard() || self.name == "Type_create_struct";
+ if is_current && self.parameters.iter().any(|p| p.kind.widens()) { &[false, true] } else { &[false] }
     }
 
     pub fn c_name(&self, wide: bool) -> String {

@@ -14,6 +14,7 @@ use weft_engine::attribute::{CopyCallback, DeleteCallback};
 use weft_engine::errors::ErrorCallback;
 use weft_engine::{AttributeValue, Error, ErrorCode, Result};
 
+use crate::cxx::{Detour, Role};
 use crate::face::{Face, Translation};
 use crate::status::{LARGEST_STATUS, load_status, store_status};
 use crate::values::{Word, null};
@@ -22,7 +23,7 @@ use crate::values::{Word, null};
 const DUPLICATE: usize = 1;
 
 /// The function at an address, unless that is null. `T` is a function pointer.
-unsafe fn function<T: Copy>(address: usize) -> Option<T> {
+pub(crate) unsafe fn function<T: Copy>(address: usize) -> Option<T> {
     // SAFETY: the address is that of a function of this type.
     (address != 0).then(|| unsafe { std::mem::transmute_copy(&address) })
 }
@@ -36,21 +37,31 @@ pub unsafe fn user<Count: Word, Handle: Word>(address: usize, name: &str, encode
     // SAFETY: this is `MPI_User_function`, or its `_c` form.
     let reduce = unsafe { function::<extern "C-unwind" fn(*const u8, *mut u8, &mut Count, &mut Handle)>(address) };
     let reduce = reduce.ok_or_else(|| null(name))?;
+    let detour = Detour::offer(Role::Reduce, address);
     Ok(Rc::new(move |input, output, count, datatype| {
-        reduce(input, output, &mut Count::narrow(count as i64), &mut Handle::narrow(encode(datatype.to_arg())))
+        let datatype = encode(datatype.to_arg());
+        match detour.reduce() {
+            Some((adapter, function)) => adapter(input, output, count as i32, datatype as isize, function),
+            None => reduce(input, output, &mut Count::narrow(count as i64), &mut Handle::narrow(datatype)),
+        }
     }))
 }
 
+/// `cxx_kind` is the number by which MPICH's C++ library knows this kind of object.
 pub unsafe fn errhandler<F: Face, Handle: Word>(
     address: usize,
     name: &str,
-    encode: Translation,
+    encode: Translation, cxx_kind: i32
 ) -> Result<ErrorCallback> {
     // SAFETY: this is the type of every error handler.
     let handler = unsafe { function::<unsafe extern "C-unwind" fn(*mut Handle, *mut i32, ...)>(address) };
     let handler = handler.ok_or_else(|| null(name))?;
+    let detour = Detour::offer(Role::Error, address);
     Ok(Rc::new(move |object, code, text| {
         let (mut object, mut code) = (Handle::narrow(encode(object.into())), (F::ERROR.encode)(code.0.into()) as i32);
+        if let Some((adapter, function)) = detour.error() {
+            return adapter(cxx_kind, (&raw mut object).cast(), &mut code, function);
+        }
         let text = CString::new(text).unwrap_or_default();
         // SAFETY: the further arguments are those that Open MPI gives, and that other handlers ignore.
         unsafe { handler(&mut object, &mut code, text.as_ptr(), ptr::null::<c_char>()) }
@@ -63,27 +74,39 @@ fn attribute_for_c(value: &AttributeValue) -> usize {
 }
 
 pub unsafe fn copy<F: Face>(address: usize, state: usize, encode: Translation) -> Option<CopyCallback> {
+    Detour::withdraw(Role::Copy);
     if address == DUPLICATE {
         return Some(Rc::new(|_, _, value| Ok(Some(*value))));
     }
     // SAFETY: this is the type of every function that copies an attribute.
     let copy =
         unsafe { function::<extern "C-unwind" fn(isize, i32, usize, usize, &mut usize, &mut i32) -> i32>(address) }?;
+    let detour = Detour::offer(Role::Copy, address);
     Some(Rc::new(move |object, key, value| {
         let (object, key) = (encode(object.into()) as isize, (F::KEYVAL.encode)(key.to_arg()) as i32);
         let (old, mut new, mut wanted) = (attribute_for_c(value), 0, 0);
-        checked::<F>(copy(object, key, state, old, &mut new, &mut wanted), "attribute copy")?;
+        let code = match detour.copy() {
+Some((adapter, function)) => adapter(function, object, key, state, 0, old, &mut new, &mut wanted),
+None => copy(object, key, state, old, &mut new, &mut wanted),
+};
+checked::<F>(code, "attribute copy")?;
         // An unchanged value keeps the form that Fortran may have given it.
         Ok((wanted != 0).then_some(if new == old { *value } else { AttributeValue::Address(new) }))
     }))
 }
 
 pub unsafe fn delete<F: Face>(address: usize, state: usize, encode: Translation) -> Option<DeleteCallback> {
+    Detour::withdraw(Role::Delete);
     // SAFETY: this is the type of every function that deletes an attribute.
     let delete = unsafe { function::<extern "C-unwind" fn(isize, i32, usize, usize) -> i32>(address) }?;
+    let detour = Detour::offer(Role::Delete, address);
     Some(Rc::new(move |object, key, value| {
         let (object, key) = (encode(object.into()) as isize, (F::KEYVAL.encode)(key.to_arg()) as i32);
-        checked::<F>(delete(object, key, attribute_for_c(value), state), "attribute delete")
+        let code = match detour.delete() {
+Some((adapter, function)) => adapter(function, object, key, 0, attribute_for_c(value), state),
+None => delete(object, key, attribute_for_c(value), state),
+};
+checked::<F>(code, "attribute delete")
     }))
 }
 

@@ -7,8 +7,10 @@
 
 mod buffers;
 pub mod callback;
+pub mod cxx;
 mod entry;
 mod face;
+pub mod foreign;
 mod report;
 mod status;
 mod strings;
@@ -21,7 +23,7 @@ pub mod prelude {
     pub use weft_engine::*;
 
     pub use crate::buffers::*;
-    pub use crate::callback;
+    pub use crate::{callback, foreign};
     pub use crate::entry::*;
     pub use crate::face::*;
     pub use crate::report::*;

@@ -1,5 +1,7 @@
 //! The ABI of MPICH, Intel MPI and MVAPICH, `libmpi.so.12`. Handles are 32-bit integers.
 
+mod cxx;
+
 use std::ffi::CStr;
 
 use weft_abi_glue::prelude::Face;

@@ -1,5 +1,6 @@
 //! The ABI of Open MPI 3 to 5, `libmpi.so.40`. A predefined handle is the address of an exported object.
 
+mod cxx;
 mod objects;
 
 use std::ffi::CStr;
@@ -40,5 +41,6 @@ impl Face for Abi {
 
     fn prepare() {
         generated::for_each_object(&mut objects::register);
+cxx::construct_objects();
     }
 }

@@ -12,6 +12,8 @@ use crate::program::Linkage;
 
 /// The folder of a prefix that holds the audit module, and the faces under every name that they answer to.
 pub const FOLDER: &str = "lib/weft/abi";
+/// The folder within it for the names that Weft answers to only when nothing else does.
+pub const LAST_RESORT: &str = "last-resort";
 pub const AUDIT_MODULE: &str = "libweft_audit.so";
 
 /// With an audit module, glibc sizes each thread's static storage before it has seen the program's libraries, and
