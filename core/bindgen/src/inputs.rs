@@ -184,7 +184,7 @@ impl Export<'_> {
             "datarep_extent" => format!("callback::extent::<Abi>(c_{name}, {name:?}, {state}, encode::datatype)?"),
             kind if kind.ends_with("errhandler") => {
                 let cxx_kind = ["comm", "file", "win"].iter().position(|name| *name == object.name).unwrap_or(0);
-format!("callback::errhandler::<Abi, {handle}>(c_{name}, {name:?}, {encode}, {cxx_kind})?")
+                format!("callback::errhandler::<Abi, {handle}>(c_{name}, {name:?}, {encode}, {cxx_kind})?")
             }
             kind if kind.contains("copy") => format!("callback::copy::<Abi>(c_{name}, {state}, {encode})"),
             kind if kind.contains("delete") => format!("callback::delete::<Abi>(c_{name}, {state}, {encode})"),

@@ -111,8 +111,8 @@ mod tests {
         let text = "# Sends.\nSend(buf: const data(count, datatype)?,\n    count, datatype) = p2p::send\n\
                     Isend(..Send, request: out request)";
         let mut functions = Vec::new();
-chapter("p2p", text, &mut functions).unwrap();
-let [send, isend] = &functions[..] else { panic!("two functions were expected") };
+        chapter("p2p", text, &mut functions).unwrap();
+        let [send, isend] = &functions[..] else { panic!("two functions were expected") };
         assert_eq!(send.meaning.as_deref(), Some("p2p::send"));
         assert_eq!(isend.parameters[0].uses, ["count", "datatype"]);
         assert!(isend.parameters[0].asynchronous && !send.parameters[0].asynchronous);

@@ -85,7 +85,7 @@ impl Function {
     /// The ordinary form (`false`), and the `_c` form (`true`) if there is one.
     pub fn forms(&self) -> &'static [bool] {
         let is_current = self.is_standard() || self.name == "Type_create_struct";
- if is_current && self.parameters.iter().any(|p| p.kind.widens()) { &[false, true] } else { &[false] }
+        if is_current && self.parameters.iter().any(|p| p.kind.widens()) { &[false, true] } else { &[false] }
     }
 
     pub fn c_name(&self, wide: bool) -> String {

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use weft_bindgen::family::Family;
 
 use crate::tree::Tree;
 use crate::wrapper::Language;
@@ -30,6 +31,9 @@ pub fn run(options: &Options) -> Result<()> {
     tree.copy("lib/libmpi_abi.so.1", &built.join("libmpi_abi.so"))?;
     tree.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
     tree.write("include/mpi.h", weft_bindgen::header())?;
+    if !options.standard_only {
+        add_other_faces(&mut tree, built)?;
+    }
     add_plugins(&mut tree, built)?;
     add_pkg_config(&mut tree)?;
     manual::add(&mut tree)?;
@@ -39,6 +43,22 @@ pub fn run(options: &Options) -> Result<()> {
     tree.write("share/weft/site-example.conf", include_str!("../../../config/site-example.conf"))?;
     tree.write("share/weft/LICENSE", include_str!("../../../LICENSE"))?;
     tree.finish()
+}
+
+/// These lie outside `lib`, so that only a program that Weft starts finds them in place of its own MPI.
+fn add_other_faces(tree: &mut Tree, built: &Path) -> Result<()> {
+    use weft_abi_redirect::{AUDIT_MODULE, FOLDER, LAST_RESORT};
+    tree.copy(&format!("{FOLDER}/{AUDIT_MODULE}"), &built.join(AUDIT_MODULE))?;
+    tree.link(&format!("{FOLDER}/libmpi_abi.so.1"), "../../libmpi_abi.so.1")?;
+    for family in [Family::Mpich, Family::OpenMpi] {
+        let file = family.file();
+        tree.copy(&format!("{FOLDER}/{file}"), &built.join(file))?;
+        family.sonames().iter().try_for_each(|name| tree.link(&format!("{FOLDER}/{name}"), file))?;
+        for name in family.last_resort_sonames() {
+            tree.link(&format!("{FOLDER}/{LAST_RESORT}/{name}"), format!("../{file}"))?;
+        }
+    }
+    Ok(())
 }
 
 fn add_plugins(tree: &mut Tree, built: &Path) -> Result<()> {

@@ -10,7 +10,8 @@ use crate::{McaOptions, VERSION};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Show only the parameters whose names start with this, such as btl or btl_shm
+    /// Show only the parameters whose names start with this, such as btl or btl_shm. Given a program's path, with a
+    /// slash in it, say which of Weft's faces the program gets
     #[arg(value_name = "NAME")]
     subject: Option<String>,
     /// Explain which components of a framework are chosen
@@ -27,6 +28,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if let Some(program) = options.subject.as_ref().filter(|subject| subject.contains('/')) {
+        let explanation = weft_abi_redirect::explain(crate::own_prefix()?, program.as_ref());
+        return Ok(writeln!(io::stdout(), "{}", explanation.map_err(anyhow::Error::msg)?)?);
+    }
     let mca = Mca::load(&options.parameters.overrides())?;
     mca.warnings().iter().for_each(|warning| eprintln!("weft: {warning}"));
     let out = &mut io::stdout().lock();

@@ -51,7 +51,8 @@ pub unsafe fn user<Count: Word, Handle: Word>(address: usize, name: &str, encode
 pub unsafe fn errhandler<F: Face, Handle: Word>(
     address: usize,
     name: &str,
-    encode: Translation, cxx_kind: i32
+    encode: Translation,
+    cxx_kind: i32,
 ) -> Result<ErrorCallback> {
     // SAFETY: this is the type of every error handler.
     let handler = unsafe { function::<unsafe extern "C-unwind" fn(*mut Handle, *mut i32, ...)>(address) };
@@ -86,10 +87,10 @@ pub unsafe fn copy<F: Face>(address: usize, state: usize, encode: Translation) -
         let (object, key) = (encode(object.into()) as isize, (F::KEYVAL.encode)(key.to_arg()) as i32);
         let (old, mut new, mut wanted) = (attribute_for_c(value), 0, 0);
         let code = match detour.copy() {
-Some((adapter, function)) => adapter(function, object, key, state, 0, old, &mut new, &mut wanted),
-None => copy(object, key, state, old, &mut new, &mut wanted),
-};
-checked::<F>(code, "attribute copy")?;
+            Some((adapter, function)) => adapter(function, object, key, state, 0, old, &mut new, &mut wanted),
+            None => copy(object, key, state, old, &mut new, &mut wanted),
+        };
+        checked::<F>(code, "attribute copy")?;
         // An unchanged value keeps the form that Fortran may have given it.
         Ok((wanted != 0).then_some(if new == old { *value } else { AttributeValue::Address(new) }))
     }))
@@ -103,10 +104,10 @@ pub unsafe fn delete<F: Face>(address: usize, state: usize, encode: Translation)
     Some(Rc::new(move |object, key, value| {
         let (object, key) = (encode(object.into()) as isize, (F::KEYVAL.encode)(key.to_arg()) as i32);
         let code = match detour.delete() {
-Some((adapter, function)) => adapter(function, object, key, 0, attribute_for_c(value), state),
-None => delete(object, key, attribute_for_c(value), state),
-};
-checked::<F>(code, "attribute delete")
+            Some((adapter, function)) => adapter(function, object, key, 0, attribute_for_c(value), state),
+            None => delete(object, key, attribute_for_c(value), state),
+        };
+        checked::<F>(code, "attribute delete")
     }))
 }
 

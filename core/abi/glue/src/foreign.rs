@@ -21,7 +21,8 @@ pub fn structure(
     types: &[Handle<Datatype>],
     wide: bool,
 ) -> Result<Handle<Datatype>> {
-    let marked = |marker| (0..types.len()).filter(move |&at| types[at] == marker && lengths[at] > 0).map(|at| displacements[at]);
+    let marked =
+        |marker| (0..types.len()).filter(move |&at| types[at] == marker && lengths[at] > 0).map(|at| displacements[at]);
     let members: Vec<_> = (0..types.len()).filter(|&at| types[at] != LOWER_BOUND && types[at] != UPPER_BOUND).collect();
     let of_members = |list: &[i64]| members.iter().map(|&at| list[at]).collect::<Vec<_>>();
     let member_types = members.iter().map(|&at| mpi.get(types[at], "array_of_types")).collect::<Result<Vec<_>>>()?;

@@ -23,13 +23,13 @@ pub mod prelude {
     pub use weft_engine::*;
 
     pub use crate::buffers::*;
-    pub use crate::{callback, foreign};
     pub use crate::entry::*;
     pub use crate::face::*;
     pub use crate::report::*;
     pub use crate::status::*;
     pub use crate::strings::*;
     pub use crate::values::*;
+    pub use crate::{callback, foreign};
 }
 
 /// Exports functions that copy an attribute as it is, as `MPI_COMM_DUP_FN` does, or that leave it off the copy.

@@ -24,7 +24,7 @@ const TABLE_HEADER: usize = 2 * size_of::<usize>();
 
 static DATATYPE_METHODS: AtomicUsize = AtomicUsize::new(0);
 
-fn methods(table: &CStr) -> Option<usize> {
+fn find_methods(table: &CStr) -> Option<usize> {
     // SAFETY: the name is a string.
     let address = unsafe { libc::dlsym(libc::RTLD_DEFAULT, table.as_ptr()) } as usize;
     (address != 0).then(|| address + TABLE_HEADER)
@@ -39,10 +39,10 @@ macro_rules! objects {
 
         /// Does nothing in a program that has no C++ bindings.
         pub fn construct_objects() {
-            let Some(datatype) = methods(c"_ZTVN3MPI8DatatypeE") else { return };
+            let Some(datatype) = find_methods(c"_ZTVN3MPI8DatatypeE") else { return };
             DATATYPE_METHODS.store(datatype, Relaxed);
             $(
-                let methods = methods($table).unwrap_or(0);
+                let methods = find_methods($table).unwrap_or(0);
                 // SAFETY: the library is being loaded, so nothing reads the objects yet.
                 unsafe { $($symbol = Wrapper { methods, handle: &raw const generated::$object as usize };)* }
             )*
@@ -130,27 +130,19 @@ pub extern "C-unwind" fn _ZN3MPI8Datatype4FreeEv(datatype: &mut Wrapper) {
     unsafe { generated::MPI_Type_free(&raw mut datatype.handle as usize) };
 }
 
-/// `MPI::Win::Free()`.
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn _ZN3MPI3Win4FreeEv(window: &mut Wrapper) {
-    // SAFETY: the argument points to a handle.
-    unsafe { generated::MPI_Win_free(&raw mut window.handle as usize) };
-}
-
-/// `MPI::File::Close()`.
-#[unsafe(no_mangle)]
-pub extern "C-unwind" fn _ZN3MPI4File5CloseEv(file: &mut Wrapper) {
-    // SAFETY: the argument points to a handle.
-    unsafe { generated::MPI_File_close(&raw mut file.handle as usize) };
-}
-
 /// `MPI::InitializeIntercepts()`, which `MPI::Init` calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn _ZN3MPI20InitializeInterceptsEv() {}
 
 /// `MPI::Op::Init` passes this to `MPI_Op_create`, and then the user's function to [`ompi_op_set_cxx_callback`].
 #[unsafe(no_mangle)]
-pub extern "C-unwind" fn ompi_mpi_cxx_op_intercept(input: *const u8, output: *mut u8, count: i32, datatype: isize, function: usize) {
+pub extern "C-unwind" fn ompi_mpi_cxx_op_intercept(
+    input: *const u8,
+    output: *mut u8,
+    count: i32,
+    datatype: isize,
+    function: usize,
+) {
     // SAFETY: `ompi_op_set_cxx_callback` was given an `MPI::User_function`.
     let reduce: extern "C-unwind" fn(*const u8, *mut u8, i32, &Wrapper) = unsafe { std::mem::transmute(function) };
     reduce(input, output, count, &Wrapper { methods: DATATYPE_METHODS.load(Relaxed), handle: datatype as usize });

@@ -41,6 +41,6 @@ impl Face for Abi {
 
     fn prepare() {
         generated::for_each_object(&mut objects::register);
-cxx::construct_objects();
+        cxx::construct_objects();
     }
 }
