@@ -41,6 +41,11 @@ enum Action {
         #[arg(long, value_name = "FOLDER")]
         prefix: PathBuf,
     },
+    /// List your running jobs, or show where the ranks of one wait and what is in their queues
+    Status {
+        /// The process id of the job's mpirun
+        job: Option<u32>,
+    },
     /// Start a new plugin, or check one
     #[command(subcommand)]
     Plugin(plugin::Action),
@@ -103,6 +108,7 @@ fn run(action: Action) -> Result<ExitCode> {
             tree::copy_prefix(own_prefix()?, &prefix)?;
             println!("Weft is installed in {}", prefix.display());
         }
+        Action::Status { job } => print!("{}", weft_launch::status(job)?),
         Action::Plugin(action) => return plugin::run(action),
         Action::Assemble(options) => assemble::run(&options)?,
         Action::Mpirun | Action::Exec | Action::Mpicc | Action::Mpicxx | Action::Mpifort => {

@@ -18,6 +18,7 @@ use std::process::{Command, ExitCode};
 
 use weft_bootstrap::guest;
 
+pub use crate::diagnosis::status;
 use crate::plan::options::Options;
 pub use crate::plan::options::command;
 use crate::server::start;

@@ -41,7 +41,7 @@ fn new_root(options: Options, mca: &Mca, id: HostId, secret: Secret) -> Outcome<
     let plan = Plan::new(options, mca)?;
     let assignment = Assignment { host: id, root: id, secret, heartbeat_timeout: plan.heartbeat_timeout };
     let mut server = Server::new(assignment, local::listen(&local::root_address())?)?;
-    let diagnosis = Diagnosis::new(mca, plan.profile.clone());
+    let diagnosis = Diagnosis::new(plan.profile.clone());
     server.root = Some(Root::new(id, plan, server.now, diagnosis));
     Ok(server)
 }
