@@ -1,0 +1,81 @@
+/* Goes wrong in the way that its argument names. The tests find source lines by the comments at their ends. */
+#include "check.h"
+#include <pthread.h>
+#include <signal.h>
+
+static int value;
+
+static void receive_from(int source) {
+    MPI_Recv(&value, 1, MPI_INT, source, 7, WORLD, MPI_STATUS_IGNORE); /* receive */
+}
+
+static void *send_late(void *unused) {
+    sleep(3);
+    MPI_Send(&value, 1, MPI_INT, 1, 7, WORLD);
+    return unused;
+}
+
+static void *receive_forever(void *unused) {
+    receive_from(1 - rank);
+    return unused;
+}
+
+static void write_through(int *volatile pointer) {
+    *pointer = 1; /* fault */
+}
+
+static int recurse(int depth) {
+    volatile char frame[512];
+    frame[0] = (char)depth;
+    return depth < 0 ? 0 : recurse(depth + 1) + frame[0];
+}
+
+static void own_handler(int signal) {
+    _exit(signal == SIGSEGV ? 42 : 1);
+}
+
+int main(int argc, char **argv) {
+    pthread_t thread;
+#define IS(name) (argc > 1 && !strcmp(argv[1], name))
+    if (IS("own-handler")) signal(SIGSEGV, own_handler);
+    start_at(IS("late-thread") || IS("blocked-threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+
+    if (IS("ring")) receive_from((rank + 1) % size);
+    if (IS("wrong-tag") && rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 8, WORLD);
+    if (IS("wrong-tag") && rank == 1) receive_from(0);
+    if (IS("sends")) MPI_Ssend(&value, 1, MPI_INT, 1 - rank, 3, WORLD);
+    if (IS("blocked-threads")) pthread_create(&thread, NULL, receive_forever, NULL), receive_from(1 - rank);
+
+    if (IS("late-rank") || IS("polling")) {
+        double until = MPI_Wtime() + 3;
+        while (rank == 0 && MPI_Wtime() < until) {
+            if (IS("polling")) MPI_Iprobe(1, 0, WORLD, &value, MPI_STATUS_IGNORE);
+            usleep(1000);
+        }
+        if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 7, WORLD);
+        if (rank == 1) receive_from(0);
+    }
+    if (IS("late-thread")) {
+        if (rank == 0) pthread_create(&thread, NULL, send_late, NULL);
+        receive_from(1 - rank);
+        if (rank == 1) MPI_Send(&value, 1, MPI_INT, 0, 7, WORLD);
+        if (rank == 0) pthread_join(thread, NULL);
+    }
+    if (IS("input")) {
+        if (rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 9, WORLD), getchar(), MPI_Send(&value, 1, MPI_INT, 1, 7, WORLD);
+        if (rank == 1) receive_from(0), MPI_Recv(&value, 1, MPI_INT, 0, 9, WORLD, MPI_STATUS_IGNORE);
+    }
+
+    if (IS("crash") && rank == 1) printf("last words\n"), write_through(NULL);
+    if (IS("all-crash")) signal(SIGTERM, SIG_IGN), MPI_Barrier(WORLD), write_through(NULL);
+    if (IS("own-handler") && rank == 1) write_through(NULL);
+    if (IS("overflow") && rank == 1) recurse(0);
+    if (IS("bad-buffer") && rank == 1) MPI_Send((void *)16, 100, MPI_INT, 0, 0, WORLD); /* bad buffer */
+    if (IS("bad-rank") && rank == 1) receive_from(99);
+
+    if (IS("profile")) {
+        usleep(rank * 20000);
+        for (int i = 0; i < 5; i++) MPI_Sendrecv_replace(&value, 1, MPI_INT, 1 - rank, 0, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    return finish();
+}
