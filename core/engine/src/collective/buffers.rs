@@ -39,6 +39,10 @@ pub(super) fn listed(
         let Some(offset) = offset else {
             fail!(Arg, "the displacement of block {index} of {name} does not fit in 63 bits")
         };
+        if given.address.0 == 0 && !in_bytes {
+            // Only a datatype of absolute addresses tells `MPI_BOTTOM` from a null buffer here.
+            elements(mpi, given.address, count, datatype, name)?;
+        }
         let address = Address(given.address.0.wrapping_add_signed(offset));
         let buffer = elements(mpi, address, count, datatype, name)?.buffer();
         total = total.saturating_add_unsigned(buffer.len());

@@ -1,0 +1,24 @@
+/* Rank 1 calls a collective differently from the others. The arguments are how, and how many right calls come first. */
+#include "check.h"
+
+enum { LONG = 100000 };
+
+int main(int argc, char **argv) {
+    static int in[LONG], out[LONG];
+    int counts[] = {1, 1, 1, 1}, places[] = {0, 2, 4, 6};
+    MPI_Request request;
+    start();
+    const char *how = argv[1];
+    int odd = rank == 1;
+    for (int i = atoi(argv[2]); i > 0; i--) MPI_Barrier(WORLD);
+    if (!strcmp(how, "call")) odd ? MPI_Barrier(WORLD) : MPI_Allreduce(in, out, 1, MPI_INT, MPI_SUM, WORLD);
+    if (!strcmp(how, "operation")) MPI_Allreduce(in, out, 1, MPI_INT, odd ? MPI_MAX : MPI_SUM, WORLD);
+    if (!strcmp(how, "size")) MPI_Bcast(in, odd ? 3 : 2, MPI_INT, 0, WORLD);
+    if (!strcmp(how, "algorithm")) MPI_Alltoall(in, odd ? LONG / 4 : 1, MPI_INT, out, odd ? LONG / 4 : 1, MPI_INT, WORLD);
+    if (!strcmp(how, "block")) MPI_Gatherv(in, odd ? 2 : 1, MPI_INT, out, counts, places, MPI_INT, 0, WORLD);
+    if (!strcmp(how, "no-root")) MPI_Bcast(in, 1, MPI_INT, odd ? 0 : 1, WORLD);
+    if (!strncmp(how, "two-roots", 9)) MPI_Bcast(in, 1, MPI_INT, odd, WORLD);
+    if (!strcmp(how, "two-roots-then-more")) MPI_Barrier(WORLD), MPI_Barrier(WORLD);
+    if (!strcmp(how, "form")) odd ? MPI_Barrier(WORLD) : MPI_Ibarrier(WORLD, &request) + MPI_Wait(&request, MPI_STATUS_IGNORE);
+    return finish();
+}
