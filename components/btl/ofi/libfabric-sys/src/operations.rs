@@ -36,10 +36,6 @@ c_structs! {
     fi_ops_fabric {
         size: usize,
         domain: Open<fid_fabric, fi_info, fid_domain>,
-        passive_ep: Unused,
-        eq_open: Unused,
-        wait_open: Unused,
-        trywait: unsafe extern "C" fn(*mut fid_fabric, *mut *mut fid, c_int) -> c_int,
     }
     fid_domain {
         fid: fid,
@@ -116,8 +112,5 @@ c_structs! {
     fi_ops_rma {
         size: usize,
         read: Remote,
-        readv: Unused,
-        readmsg: Unused,
-        write: Remote,
     }
 }
