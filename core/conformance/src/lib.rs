@@ -11,6 +11,7 @@ macro_rules! ensure {
     };
 }
 
+pub mod btl;
 mod host;
 mod leaks;
 pub mod pml;

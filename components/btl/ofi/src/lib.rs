@@ -50,7 +50,7 @@ pub struct Ofi {
 
 impl Ofi {
     pub fn open(host: Host, settings: &Settings) -> Result<Self> {
-        let info = provider::choose(settings)?;
+        let info = provider::choose(settings, host.identity.asked)?;
         let (provider, me, epoch) = (info.provider(), host.identity.me, host.identity.epoch);
         let start = Some(settings.text("endpoint_name")).filter(|start| !start.is_empty());
         let name = start.map(|start| format!("{start}-{}-{}-{epoch}", me.job, me.rank));

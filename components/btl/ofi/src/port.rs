@@ -118,8 +118,9 @@ impl Port {
         padded.resize(name.len().max(512) + 1, 0);
         let mut address = FI_ADDR_UNSPEC;
         // SAFETY: the vector is open, and the name is longer than any format.
-        let inserted =
-            unsafe { call!(self.objects.addresses, ops.insert(padded.as_ptr().cast(), 1, &mut address, 0, null_mut())) };
+        let inserted = unsafe {
+            call!(self.objects.addresses, ops.insert(padded.as_ptr().cast(), 1, &mut address, 0, null_mut()))
+        };
         self.objects.info.check("fi_av_insert", inserted as isize)?;
         if inserted == 1 { Ok(Destination(address)) } else { Err(Error::new("the provider refuses its address")) }
     }
@@ -281,7 +282,10 @@ impl Port {
                 if self.accepted("fi_cq_readerr", call!(queue, ops.readerr(error.as_mut_ptr(), 0)))? {
                     // An injected send has no context. Its link finds out when the next send fails or stalls.
                     if self.contexts.iter().any(|context| context.as_ptr().cast() == error[0].op_context) {
-                        found(Completion { operation: self.finish(error[0].op_context), result: Err(error[0].err.abs()) });
+                        found(Completion {
+                            operation: self.finish(error[0].op_context),
+                            result: Err(error[0].err.abs()),
+                        });
                     }
                 }
             } else if self.accepted("fi_cq_read", count)? {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int};
 use std::{fs, ptr};
 
 use libfabric_sys::*;
-use weft_plugin_api::{Error, Result, Settings, Value};
+use weft_plugin_api::{Error, Result, Settings};
 
 /// Where the kernel lists the devices for which libfabric beats plain TCP.
 const DEVICE_CLASSES: [&str; 2] = ["/sys/class/infiniband", "/sys/class/cxi"];
@@ -99,9 +99,9 @@ unsafe fn text(string: *const c_char) -> String {
 }
 
 /// The offer that the settings ask for.
-pub fn choose(settings: &Settings) -> Result<Info> {
+pub fn choose(settings: &Settings, asked: bool) -> Result<Info> {
     let (include, mut exclude) = (settings.list("provider_include"), settings.list("provider_exclude"));
-    if settings.get("asked") == Some(&Value::Boolean(false)) && include.is_empty() {
+    if !asked && include.is_empty() {
         // Loading libfabric takes longer than the rest of a job's start, and its tcp is slower than the tcp btl.
         if !DEVICE_CLASSES.iter().any(|class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some())) {
             return Err(Error::new("this host has no RDMA device"));
@@ -133,7 +133,8 @@ pub fn choose(settings: &Settings) -> Result<Info> {
         }
     }
     let offers = Info::hints(library, None, scalable)?.offers()?;
-    let mut available: Vec<_> = offers.iter().map(|offer| format!("{} ({})", offer.provider(), offer.domain())).collect();
+    let mut available: Vec<_> =
+        offers.iter().map(|offer| format!("{} ({})", offer.provider(), offer.domain())).collect();
     available.sort();
     available.dedup();
     Err(Error::new(format_args!(

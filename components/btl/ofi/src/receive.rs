@@ -51,7 +51,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(port: &mut Port, receives: usize) -> Result<Self> {
-        let mut reader = Self { unposted: (0..receives).map(|_| port.new_buffer()).collect::<Result<_>>()?, ..Self::default() };
+        let mut reader =
+            Self { unposted: (0..receives).map(|_| port.new_buffer()).collect::<Result<_>>()?, ..Self::default() };
         reader.post(port)?;
         Ok(reader)
     }
@@ -104,7 +105,11 @@ impl Ofi {
         loop {
             if let Some((label, place)) = self.next_frame() {
                 let current = self.reader.current.as_ref().expect("the frame lies in it");
-                return Event::Frame { from: current.peer, label, bytes: current.store.bytes(&mut self.port)[place].into() };
+                return Event::Frame {
+                    from: current.peer,
+                    label,
+                    bytes: current.store.bytes(&mut self.port)[place].into(),
+                };
             }
             if let Some((peer, cause)) = self.failures.pop_front() {
                 self.reader.cause = cause;

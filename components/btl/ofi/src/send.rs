@@ -88,7 +88,8 @@ impl Ofi {
         let id = self.id(index);
         let link = &mut self.links[index];
         while let (Some(&Waiting { buffer, len }), Some((to, _))) = (link.waiting.front(), link.route) {
-            let inject = len <= self.port.inject_size && link.unanswered + len <= INJECT_WINDOW && !self.leaving && !link.deaf;
+            let inject =
+                len <= self.port.inject_size && link.unanswered + len <= INJECT_WINDOW && !self.leaving && !link.deaf;
             match if inject { self.port.inject(buffer, len, to) } else { self.port.send(buffer, len, to, id) } {
                 Ok(true) if inject => self.free_buffers.push(buffer),
                 Ok(true) => link.sends_in_flight += 1,

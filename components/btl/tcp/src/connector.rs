@@ -27,7 +27,11 @@ const MOST_UNPROVEN: usize = 256;
 pub enum Outcome {
     Connected(Instance, Socket),
     /// Every address has failed once more. Unless that was the `last` round, the dial goes on.
-    Failed { target: Instance, cause: String, last: bool },
+    Failed {
+        target: Instance,
+        cause: String,
+        last: bool,
+    },
 }
 
 /// A connection whose handshake is not over.

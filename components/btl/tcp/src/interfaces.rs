@@ -99,14 +99,13 @@ pub fn by_preference(theirs: &[IpAddr], ours: &[Subnet], same_host: bool) -> Vec
 
 #[cfg(test)]
 mod tests {
-    use weft_btl_conformance::settings;
-
     use super::*;
+    use crate::tests::settings;
 
     fn offered(given: &[(&str, &str)]) -> Result<String> {
         let present = ["lo 127.0.0.1/8", "eth0 fd00::2/64", "eth0 10.1.0.2/16", "docker0 172.17.0.1/16"]
             .map(|line| line.split_once(' ').map(|(name, net)| (name.into(), Subnet::parse(net).unwrap())).unwrap());
-        let chosen = choose(&present, &settings(crate::MANIFEST, given))?;
+        let chosen = choose(&present, &settings(given))?;
         Ok(chosen.iter().map(|subnet| subnet.ip.to_string()).collect::<Vec<_>>().join(" "))
     }
 

@@ -21,7 +21,9 @@ use std::io::ErrorKind;
 
 use slab::Slab;
 use weft_plugin_api::btl::{Armed, Contact, Endpoint, Event, Key, Label, Limits, Purpose, Receipt, Remote, Started};
-use weft_plugin_api::{Btl, Error, Fallible, Host, Peer, RNone, ROption, RSliceMut, RSome, RVec, Region, Result, Settings};
+use weft_plugin_api::{
+    Btl, Error, Fallible, Host, Peer, RNone, ROption, RSliceMut, RSome, RVec, Region, Result, Settings,
+};
 
 use crate::connector::Connector;
 use crate::handshake::{Address, Instance};
@@ -286,6 +288,7 @@ impl Btl for Tcp {
             self.links[index].said_farewell = true;
         }
         // After the close, anything that the peer sends resets the connection and destroys what is still on this side.
-        self.push() && self.links.iter().all(|(_, link)| link.is_deaf() || link.socket().is_none_or(socket::all_acknowledged))
+        self.push()
+            && self.links.iter().all(|(_, link)| link.is_deaf() || link.socket().is_none_or(socket::all_acknowledged))
     }
 }

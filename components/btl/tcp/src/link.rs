@@ -12,7 +12,10 @@ use crate::outbox::Outbox;
 
 pub enum State {
     /// Nothing was sent yet.
-    Known { address: Address, same_host: bool },
+    Known {
+        address: Address,
+        same_host: bool,
+    },
     Dialling,
     Open(Socket),
     Closed,

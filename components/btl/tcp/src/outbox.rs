@@ -84,7 +84,9 @@ impl Outbox {
             } else if let Some(bulk) = self.bulks.front_mut() {
                 bulk.sent += bulk.region.with_bytes(|whole| {
                     let rest = &whole[bulk.sent..];
-                    splicer.send(socket, rest, whole.len()).unwrap_or_else(|| Ok(send(socket, rest, SendFlags::NOSIGNAL)?))
+                    splicer
+                        .send(socket, rest, whole.len())
+                        .unwrap_or_else(|| Ok(send(socket, rest, SendFlags::NOSIGNAL)?))
                 })?;
                 if bulk.sent == bulk.region.len() {
                     self.bulks.pop_front();

@@ -53,7 +53,9 @@ impl Reader {
     }
 
     pub fn has_news(&self) -> bool {
-        !self.ready.is_empty() || Record::decode(self.inbox.unread()) != Ok(None) || self.inbox.owner.is_some() && self.drained
+        !self.ready.is_empty()
+            || Record::decode(self.inbox.unread()) != Ok(None)
+            || self.inbox.owner.is_some() && self.drained
     }
 
     pub fn sweep_next(&mut self) {
@@ -254,7 +256,9 @@ impl Tcp {
             let (link, inbox) = (&mut self.links[index], &mut self.reader.inbox);
             if let Some(Get { into, filled: Some(filled), .. }) = link.gets.front_mut() {
                 let early = inbox.take(inbox.unread().len().min(into.len() - *filled));
-                into.with_bytes_mut(|bytes| bytes[*filled..][..early.len()].copy_from_slice(inbox.bytes(early.clone())));
+                into.with_bytes_mut(|bytes| {
+                    bytes[*filled..][..early.len()].copy_from_slice(inbox.bytes(early.clone()))
+                });
                 *filled += early.len();
                 let whole = *filled == into.len();
                 return Ok(link.gets.pop_front_if(|_| whole).map(|get| Found::Done(get.receipt)));

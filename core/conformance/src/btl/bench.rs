@@ -176,9 +176,13 @@ impl<'a> Job<'a> {
         let Rank { btl: Some(btl), frames, receipts, computing: false, .. } = self.rank(rank) else { return Ok(false) };
         match btl.poll() {
             Event::None => return Ok(false),
-            Event::Frame { from, label, bytes } => frames.push_back(Frame { from: from.0, label, bytes: bytes.to_vec() }),
+            Event::Frame { from, label, bytes } => {
+                frames.push_back(Frame { from: from.0, label, bytes: bytes.to_vec() })
+            }
             Event::Done(receipt) => receipts.push(receipt),
-            Event::Failed { peer, cause } => return Err(Error::new(format_args!("rank {rank} lost rank {}: {cause}", peer.0))),
+            Event::Failed { peer, cause } => {
+                return Err(Error::new(format_args!("rank {rank} lost rank {}: {cause}", peer.0)));
+            }
             Event::Busy => {}
         }
         Ok(true)

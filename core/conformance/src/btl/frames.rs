@@ -39,7 +39,8 @@ pub fn order(open: &Opener) -> Result<()> {
     let longest = job.btl(0).limits().max_frame;
     let source = pattern(1, longest + 1000);
     let frame = |number: usize| {
-        let len = [8, 0, 40, 250, 8, 3000, 24, 100, if number.is_multiple_of(5) { longest } else { 17_000 }][number % 9];
+        let len =
+            [8, 0, 40, 250, 8, 3000, 24, 100, if number.is_multiple_of(5) { longest } else { 17_000 }][number % 9];
         (Label((number * 67) as u8), &source[number..][..len.min(longest)])
     };
     for (label, bytes) in (0..600).map(frame) {

@@ -17,8 +17,16 @@ const LABEL: Label = Label(5);
 
 pub const RULES: &[Rule<Opener>] = &[
     Rule { name: "limits", promise: "its limits agree with each other", check: frames::limits },
-    Rule { name: "delivery", promise: "a frame of any length and label arrives once and whole", check: frames::delivery },
-    Rule { name: "order", promise: "each sender's frames keep their order, while all send at once", check: frames::order },
+    Rule {
+        name: "delivery",
+        promise: "a frame of any length and label arrives once and whole",
+        check: frames::delivery,
+    },
+    Rule {
+        name: "order",
+        promise: "each sender's frames keep their order, while all send at once",
+        check: frames::order,
+    },
     Rule {
         name: "back-pressure",
         promise: "room runs out while a peer is away, comes back afterwards, and no frame is lost",
@@ -29,7 +37,11 @@ pub const RULES: &[Rule<Opener>] = &[
     Rule { name: "one-sided", promise: "one-sided calls that it offers move the right bytes", check: one_sided::check },
     Rule { name: "farewell", promise: "frames arrive after their sender has closed", check: lifecycle::farewell },
     Rule { name: "departed", promise: "frames for a peer that has closed are dropped", check: lifecycle::departed },
-    Rule { name: "reopen", promise: "either side can close and open again, any number of times", check: lifecycle::reopen },
+    Rule {
+        name: "reopen",
+        promise: "either side can close and open again, any number of times",
+        check: lifecycle::reopen,
+    },
     Rule { name: "leaks", promise: "a closed module keeps nothing", check: lifecycle::leaks },
 ];
 

@@ -62,7 +62,10 @@ pub fn check(open: &Opener) -> Result<()> {
             let remote = Remote { endpoint, key, offset };
             if complete(&mut job, |btl, receipt| btl.get(remote, local.part(1, len), receipt))? {
                 let wanted = [&[GUARD], &original[offset..][..len], &[GUARD]].concat();
-                ensure!(local.read() == wanted, "a get of {len} bytes at offset {offset} gave other bytes, or too many");
+                ensure!(
+                    local.read() == wanted,
+                    "a get of {len} bytes at offset {offset} gave other bytes, or too many"
+                );
             }
             if purpose == Purpose::Window {
                 check_put(&mut job, remote, &exposed, len)?;
@@ -94,7 +97,13 @@ fn check_atomics(job: &mut Job<'_>, at: Remote, exposed: &Memory) -> Result<()> 
             let after = match update {
                 Atomic::Add(step) => before.wrapping_add(step),
                 Atomic::Swap(new) => new,
-                Atomic::CompareAndSwap { expected, new } => if before == expected { new } else { before },
+                Atomic::CompareAndSwap { expected, new } => {
+                    if before == expected {
+                        new
+                    } else {
+                        before
+                    }
+                }
             };
             let found = (value(old.0), value(target));
             ensure!(found == (before, after), "{update:?} on {before} gave (old, new) {found:?}");

@@ -8,14 +8,17 @@ use crate::structures::*;
 type Unused = *const c_void;
 type Context = *mut c_void;
 /// A function that makes a `Child` of a `Parent` from its attributes.
-type Open<Parent, Attributes, Child> = unsafe extern "C" fn(*mut Parent, *mut Attributes, *mut *mut Child, Context) -> c_int;
-type OpenContext<Attributes> = unsafe extern "C" fn(*mut fid_ep, c_int, *mut Attributes, *mut *mut fid_ep, Context) -> c_int;
+type Open<Parent, Attributes, Child> =
+    unsafe extern "C" fn(*mut Parent, *mut Attributes, *mut *mut Child, Context) -> c_int;
+type OpenContext<Attributes> =
+    unsafe extern "C" fn(*mut fid_ep, c_int, *mut Attributes, *mut *mut fid_ep, Context) -> c_int;
 /// Buffer, length, local descriptor, peer.
 type Message = unsafe extern "C" fn(*mut fid_ep, *mut c_void, usize, *mut c_void, u64, Context) -> isize;
 /// Buffer, length, local descriptor, peer, remote address, key.
 type Remote = unsafe extern "C" fn(*mut fid_ep, *mut c_void, usize, *mut c_void, u64, u64, u64, Context) -> isize;
 /// Buffer, length, access, offset, requested key, flags.
-type Register = unsafe extern "C" fn(*mut fid, *const c_void, usize, u64, u64, u64, u64, *mut *mut fid_mr, Context) -> c_int;
+type Register =
+    unsafe extern "C" fn(*mut fid, *const c_void, usize, u64, u64, u64, u64, *mut *mut fid_mr, Context) -> c_int;
 
 c_structs! {
     fid {
