@@ -126,6 +126,8 @@ def mpich_lines(tree: Path, folder: str) -> Iterator[Case]:
                 # MPICH's own settings mean nothing here, so lines that differ only in them are one test.
                 settings = [word[4:].partition("=") for word in words if re.match("env=(?!MPIR_)", word)]
                 fatal = {"resultTest=TestErrFatal", "resultTest=TestStatus"} & set(words)
+                # This one tests the launcher's time limit.
+                settings += [("MPIEXEC_TIMEOUT", "=", "2")] if program == "timeout" else []
                 yield Case(
                     f"{folder}/{program}",
                     int(words[0]) if words else 2,

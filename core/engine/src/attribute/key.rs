@@ -104,9 +104,11 @@ pub fn create_key<T: Cached>(
 
 pub fn free_key<T: Cached>(mpi: &Process, keyval: &mut Keyval) -> Result {
     let key = Key::find::<T>(mpi, *keyval)?;
-    ensure!(!key.freed.replace(true), Keyval, "keyval is {}, which was already freed", keyval.0);
-    key.release();
-    mpi.freed_keys.borrow_mut().push(key);
+    // Delete callbacks often free their key, once for each attribute.
+    if !key.freed.replace(true) {
+        key.release();
+        mpi.freed_keys.borrow_mut().push(key);
+    }
     *keyval = Keyval::INVALID;
     Ok(())
 }

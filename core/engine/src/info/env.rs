@@ -11,24 +11,25 @@ fn set_clipped(info: &Info, key: &str, value: &str) {
     info.set(key, &value[..value.floor_char_boundary(LONGEST_VALUE - 1)]);
 }
 
-fn describe_command(info: &Info, words: &[String]) {
-    if let [command, arguments @ ..] = words {
-        set_clipped(info, "command", command);
-        match arguments {
-            [] => info.entries.borrow_mut().retain(|(key, _)| key != "argv"),
-            _ => set_clipped(info, "argv", &arguments.join(" ")),
+/// What is known without a launcher, and so is the same before and after `MPI_Init`.
+fn describe_command(given: &[String]) -> Info {
+    let own = Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().into_owned()));
+    let info = Info::default();
+    if let [command, arguments @ ..] = if given.is_empty() { &own } else { given } {
+        set_clipped(&info, "command", command);
+        if !arguments.is_empty() {
+            set_clipped(&info, "argv", &arguments.join(" "));
         }
     }
-}
-
-pub(crate) fn define(mpi: &Process) {
-    let info = Info::default();
-    describe_command(&info, &Vec::from_iter(std::env::args_os().map(|word| word.to_string_lossy().into_owned())));
     info.set("arch", std::env::consts::ARCH);
     if let Ok(folder) = std::env::current_dir() {
         set_clipped(&info, "wdir", &folder.to_string_lossy());
     }
-    mpi.infos.define(Info::ENV, Rc::new(info));
+    info
+}
+
+pub(crate) fn define(mpi: &Process) {
+    mpi.infos.define(Info::ENV, Rc::new(describe_command(&[])));
 }
 
 pub(crate) fn describe_job(mpi: &Process, job: &Job, required: ThreadLevel) -> Result {
@@ -40,7 +41,5 @@ pub(crate) fn describe_job(mpi: &Process, job: &Job, required: ThreadLevel) -> R
 }
 
 pub fn create_env(mpi: &Process, words: &[String]) -> Result<Handle<Info>> {
-    let info = Info::clone(&*mpi.get(Info::ENV, "info")?);
-    describe_command(&info, words);
-    mpi.insert(info)
+    mpi.insert(describe_command(words))
 }

@@ -26,29 +26,16 @@ impl<'a> Statuses<'a> {
         Self { writer, filled: 0, first_failure: None }
     }
 
-    #[inline(always)]
-    fn write(&mut self, slot: usize, report: Report<'_>) {
-        if let Some(writer) = &mut self.writer {
-            writer(slot, report);
-        }
-    }
-
-    /// The `MPI_ERROR` fields are written only if some request fails, and then all of them are.
+    /// The standard promises `MPI_ERROR` only when some request fails, but programs read it in any case.
     #[inline(always)]
     fn push(&mut self, (status, result): (Status, Result)) {
-        self.write(self.filled, Report::Status(&status));
-        if result.is_err() || self.first_failure.is_some() {
-            self.push_code(result);
+        let error = result.as_ref().map_or_else(Error::code, |()| ErrorCode::SUCCESS);
+        if let Some(writer) = &mut self.writer {
+            writer(self.filled, Report::Status(&Status { error, ..status }));
         }
         self.filled += 1;
-    }
-
-    #[cold]
-    fn push_code(&mut self, result: Result) {
-        self.write(self.filled, Report::Error(result.as_ref().map_or_else(Error::code, |()| ErrorCode::SUCCESS)));
-        if self.first_failure.is_none() {
-            (0..self.filled).for_each(|slot| self.write(slot, Report::Error(ErrorCode::SUCCESS)));
-            self.first_failure = result.err();
+        if let Err(failure) = result {
+            self.first_failure.get_or_insert(failure);
         }
     }
 
