@@ -116,7 +116,10 @@ impl Mca {
 
         let known = |name: &str| self.components_of(framework).any(|component| component.answers_to(name));
         let mut warnings = Vec::new();
-        for &name in request.names.iter().filter(|name| !known(name)) {
+        let mut absent: Vec<&str> = request.names.iter().copied().filter(|name| !known(name)).collect();
+        // A misspelling comes first, since it may be why the list holds nothing usable.
+        absent.sort_by_key(|name| open_mpi::has_component(framework, name));
+        for name in absent {
             let lack = format!("Weft lacks Open MPI's {framework} component \"{name}\"");
             if name.starts_with('^') {
                 return refuse("", format!("^ goes once at the start of the {framework} list, and excludes all of it"));

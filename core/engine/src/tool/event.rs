@@ -99,10 +99,9 @@ pub fn index(mpi: &Process, name: &str) -> Result<usize> {
 /// The name, verbosity, datatypes, displacements, enumeration, info, description and binding.
 pub type Description = (&'static str, i32, Vec<Handle<Datatype>>, Vec<usize>, usize, Handle<Info>, &'static str, i32);
 
-pub fn describe(mpi: &Process, index: i32, num_elements: &mut i32) -> Result<Description> {
+pub fn describe(mpi: &Process, index: i32) -> Result<Description> {
     ready(mpi)?;
     let (name, help, elements) = at(TYPES, index)?;
-    *num_elements = elements as i32;
     let (datatypes, displacements) = (0..elements).map(|element| (handle_of(Basic::Count), element * ELEMENT)).unzip();
     Ok((name, VERBOSITY_USER_BASIC, datatypes, displacements, 0, info::create(mpi)?, help, BIND_NO_OBJECT))
 }
