@@ -18,6 +18,8 @@ pub(crate) struct Summary {
     pub uniform: Option<Basic>,
     /// Its bounds were set by resizing, and so override those of unmarked neighbours.
     pub marked: bool,
+    /// Each byte of one element lies after the one before.
+    pub ascending: bool,
     /// One element is a single ascending run of bytes.
     pub solid: bool,
     /// Any number of elements is a single ascending run of bytes.
@@ -49,6 +51,7 @@ impl Summary {
         alignment: 1,
         uniform: None,
         marked: false,
+        ascending: true,
         solid: true,
         dense: true,
     };
@@ -98,6 +101,8 @@ impl Summary {
             // Neither exceeds the size, which was checked above.
             external_size: count * self.external_size,
             elements: count * self.elements,
+            ascending: self.ascending
+                && (count == 1 || !has_data || stride as i128 >= self.true_ub as i128 - self.true_lb as i128),
             solid: self.solid && (count == 1 || !has_data || stride == self.size as isize),
             ..*self
         })
@@ -117,8 +122,9 @@ impl Summary {
         self.marked |= next.marked;
         if self.size == 0 {
             (self.true_lb, self.true_ub) = (next.true_lb, next.true_ub);
-            (self.solid, self.uniform) = (next.solid, next.uniform);
+            (self.ascending, self.solid, self.uniform) = (next.ascending, next.solid, next.uniform);
         } else if next.size > 0 {
+            self.ascending &= next.ascending && next.true_lb >= self.true_ub;
             self.solid &= next.solid && next.true_lb == self.true_ub;
             self.true_lb = self.true_lb.min(next.true_lb);
             self.true_ub = self.true_ub.max(next.true_ub);

@@ -178,6 +178,13 @@ impl Type {
         summary.dense || count == 0 || (count == 1 && summary.solid)
     }
 
+    /// Whether each byte of `count` elements lies after the one before.
+    #[inline]
+    pub fn is_ascending(&self, count: usize) -> bool {
+        let tiles = count == 1 || self.size() == 0 || self.extent() >= self.true_extent() as isize;
+        count == 0 || (self.summary().ascending && tiles)
+    }
+
     /// The bytes of data in `count` elements.
     #[inline]
     pub fn packed_size(&self, count: usize) -> Result<usize, Error> {

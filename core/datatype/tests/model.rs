@@ -120,6 +120,7 @@ proptest! {
             let span = places.iter().min().map_or(0, |low| *low)..places.iter().max().map_or(0, |high| high + 1);
             prop_assert_eq!(real.span(count).unwrap(), span);
             prop_assert_eq!(real.is_contiguous(count), places.windows(2).all(|pair| pair[1] == pair[0] + 1));
+            prop_assert_eq!(real.is_ascending(count), places.is_sorted_by(|a, b| a < b));
         }
     }
 

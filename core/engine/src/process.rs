@@ -43,6 +43,7 @@ pub struct Process {
     bootstrap: OnceCell<Rc<dyn Bootstrap>>,
     file_handling: OnceCell<Rc<Handling>>,
     pub datatype: datatype::State,
+    pub(crate) representations: crate::file::Representations,
     pub tool: tool::State,
     pub diagnosis: diagnosis::State,
 }
