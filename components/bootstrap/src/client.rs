@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use weft_plugin_api::Error;
 
@@ -23,8 +25,9 @@ pub struct Client {
     socket: OwnedFd,
     inbox: RefCell<Inbox>,
     next_ticket: Cell<u64>,
-    /// Runs before an aborting process exits, to tell a launcher that is not Weft's.
-    pub on_abort: Option<fn(i32)>,
+    /// Tells a launcher that is not Weft's of an abort.
+    pub take_leave: fn(Option<i32>),
+    pub active: Arc<AtomicBool>,
 }
 
 /// The link, and what has been read from it ahead of its turn.
@@ -102,7 +105,8 @@ impl Client {
             socket: channel.input().try_clone_to_owned()?,
             inbox: RefCell::new(Inbox { channel, answers: BTreeMap::new(), notes: VecDeque::new(), stopped: false }),
             next_ticket: Cell::new(0),
-            on_abort: None,
+            take_leave: |_| {},
+            active: Arc::default(),
         })
     }
 
@@ -225,6 +229,7 @@ impl Bootstrap for Client {
     }
 
     fn set_active(&self, active: bool) -> Result<()> {
+        self.active.store(active, Ordering::Relaxed);
         self.send(&Request::Active(active), None)
     }
 
@@ -245,9 +250,7 @@ impl Bootstrap for Client {
         if !reported {
             crate::print_message(text);
         }
-        if let Some(tell) = self.on_abort {
-            tell(status);
-        }
+        (self.take_leave)(Some(status));
         crate::exit_now(status)
     }
 

@@ -1,5 +1,8 @@
 //! A process's link to whatever launched its job. It lasts as long as the process, so it also serves
 //! between instances.
+//!
+//! There is one protocol, that of `client` to its host's job server. Under another launcher, `guest` uses `pmi` or
+//! `pmix` only to start those servers; `single` does without one for as long as it can.
 
 pub mod channel;
 mod client;
@@ -9,31 +12,23 @@ pub mod guest;
 pub mod layout;
 pub mod lifeline;
 pub mod local;
+mod pmi;
+mod pmix;
+pub mod port;
+mod select;
 mod single;
+mod text;
 pub mod wire;
 
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::path::Path;
-use std::rc::Rc;
 
+pub use select::connect;
 use serde::{Deserialize, Serialize};
 pub use weft_plugin_api::{ProcessName, Result};
 pub use wire::{Answer, Service, write_note};
 
-// The launcher's parameters are declared here, so that a rank knows their names too.
-weft_mca::builtin!(include_str!("launcher.toml"));
-
-/// Links this process to whatever launched it. Call it once per process.
-///
-/// `mpirun` is the path of Weft's launcher. It is run only as the job server of a job that it did not start.
-pub fn connect(mpirun: &Path) -> Result<Rc<dyn Bootstrap>> {
-    if let Some(pass) = std::env::var_os(local::PASS_VARIABLE)
-        && let Some(client) = client::Client::with_pass(&pass.to_string_lossy())?
-    {
-        return Ok(Rc::new(client));
-    }
-    Ok(Rc::new(single::Single::new(mpirun)?))
-}
+/// The most ranks that a job may have.
+pub const MOST_RANKS: u32 = 1 << 22;
 
 /// Gives an error of the system, or of a decoder, the words that say what was being done.
 fn failed<E: std::fmt::Display>(doing: &str) -> impl Fn(E) -> weft_plugin_api::Error {

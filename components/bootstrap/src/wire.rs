@@ -204,7 +204,7 @@ pub enum Answer {
     Layout(Layout),
     Gathered(Gathered),
     Job(u32),
-    Port(PortId, Invitation),
+    Port(crate::port::Port),
     /// No link leads to the port's root: bridge to it, and ask again.
     NoRoute,
 }

@@ -1,7 +1,8 @@
 //! Exchanges that are still collecting. A host collects from its processes, and a root from hosts, in the same way.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 
+use weft_bootstrap::layout::Roster;
 use weft_bootstrap::wire::{Name, Topic};
 
 pub struct Rounds<Who, What> {
@@ -44,9 +45,8 @@ impl<Who: Ord, What> Rounds<Who, What> {
     }
 
     /// Drops an exchange that can never complete, and gives the member that it lacks.
-    pub fn take_doomed(&mut self, departed: &BTreeSet<Name>) -> Option<Name> {
-        let missing = |topic: &Topic| topic.members.runs().find_map(|run| departed.range(run).next().copied());
-        let (topic, member) = self.topics.keys().find_map(|topic| Some((topic, missing(topic)?)))?;
+    pub fn take_doomed(&mut self, missing: impl Fn(&Roster) -> Option<Name>) -> Option<Name> {
+        let (topic, member) = self.topics.keys().find_map(|topic| Some((topic, missing(&topic.members)?)))?;
         self.topics.remove(&topic.clone());
         Some(member)
     }
@@ -54,8 +54,6 @@ impl<Who: Ord, What> Rounds<Who, What> {
 
 #[cfg(test)]
 mod tests {
-    use weft_bootstrap::layout::Roster;
-
     use super::*;
 
     fn topic() -> Topic {
@@ -75,7 +73,11 @@ mod tests {
     fn only_a_members_exit_dooms_an_exchange() {
         let mut rounds = Rounds::default();
         rounds.add(&topic(), 'a', (), || 2);
-        assert_eq!(rounds.take_doomed(&[Name { job: 1, rank: 2 }, Name { job: 2, rank: 0 }].into()), None);
-        assert_eq!(rounds.take_doomed(&[Name { job: 1, rank: 1 }].into()), Some(Name { job: 1, rank: 1 }));
+        let mut doomed = |departed: &[Name]| {
+            let departed = departed.iter().copied().collect();
+            rounds.take_doomed(|members| crate::host::Jobs::default().missing(members, &departed))
+        };
+        assert_eq!(doomed(&[Name { job: 1, rank: 2 }, Name { job: 2, rank: 0 }]), None);
+        assert_eq!(doomed(&[Name { job: 1, rank: 1 }]), Some(Name { job: 1, rank: 1 }));
     }
 }

@@ -24,20 +24,32 @@ pub enum Effect {
 
 /// The jobs that a server has heard of.
 #[derive(Default)]
-pub struct Jobs(BTreeMap<u32, JobRecord>);
+pub struct Jobs {
+    known: BTreeMap<u32, JobRecord>,
+    /// Jobs of other roots that can no longer be reached.
+    ended: BTreeSet<u32>,
+}
 
 impl Jobs {
     pub fn get(&self, job: u32) -> Option<&JobRecord> {
-        self.0.get(&job)
+        self.known.get(&job)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &JobRecord> {
-        self.0.values()
+        self.known.values()
     }
 
     /// The host of each member.
     pub fn hosts(&self, members: &Roster) -> impl Iterator<Item = HostId> {
         members.iter().filter_map(|member| self.get(member.job)?.layout.host_of(member.rank))
+    }
+
+    /// A member that will never come: one of those that have `departed`, or one whose job has ended.
+    pub fn missing(&self, members: &Roster, departed: &BTreeSet<Name>) -> Option<Name> {
+        members.runs().find_map(|run| match self.ended.contains(&run.start.job) {
+            true => Some(run.start),
+            false => departed.range(run).next().copied(),
+        })
     }
 
     pub fn first_unknown(&self, members: &Roster) -> Option<u32> {
@@ -57,8 +69,6 @@ pub struct Host {
     pub root: HostId,
     pub jobs: Jobs,
     pub effects: Vec<Effect>,
-    /// Jobs of other roots that can no longer be reached.
-    ended: BTreeSet<u32>,
     directory: Directory,
     departed: BTreeSet<Name>,
     collecting: Rounds<Name, (Asker, u32, Vec<u8>)>,
@@ -71,21 +81,8 @@ pub struct Host {
 
 impl Host {
     pub fn new(id: HostId, root: HostId) -> Self {
-        let (jobs, effects, ended, directory, departed, collecting, contributed, open, deferred) = Default::default();
-        Self {
-            id,
-            root,
-            jobs,
-            effects,
-            ended,
-            directory,
-            departed,
-            collecting,
-            contributed,
-            next_round: 0,
-            open,
-            deferred,
-        }
+        let (jobs, effects, directory, departed, collecting, contributed, open, deferred) = Default::default();
+        Self { id, root, jobs, effects, directory, departed, collecting, contributed, next_round: 0, open, deferred }
     }
 
     pub fn report(&mut self, report: Report) {
@@ -98,8 +95,8 @@ impl Host {
 
     /// Tells whether the job was new.
     pub fn learn(&mut self, record: &JobRecord) -> bool {
-        let new = self.jobs.0.insert(record.id, record.clone()).is_none();
-        self.ended.remove(&record.id);
+        let new = self.jobs.known.insert(record.id, record.clone()).is_none();
+        self.jobs.ended.remove(&record.id);
         self.retry_deferred();
         new
     }
@@ -107,7 +104,7 @@ impl Host {
     /// Fails whatever waits for these hosts, and forgets the jobs that they were the roots of.
     pub fn lose(&mut self, hosts: &[HostId]) {
         let foreign = |record: &JobRecord| record.root != self.root && hosts.contains(&record.root);
-        self.ended.extend(self.jobs.0.extract_if(.., |_, record| foreign(record)).map(|(job, _)| job));
+        self.jobs.ended.extend(self.jobs.known.extract_if(.., |_, record| foreign(record)).map(|(job, _)| job));
         self.retry_deferred();
         let failed: Vec<_> = self.open.extract_if(.., |_, open| hosts.contains(&open.from)).collect();
         for (asker, Open { connects, .. }) in failed {
@@ -164,14 +161,14 @@ impl Host {
             Question::Service(_) => None,
         };
         match (unknown, question) {
-            (Some(job), _) if self.ended.contains(&job) => {
+            (Some(job), _) if self.jobs.ended.contains(&job) => {
                 self.answer(asker, Err("the connected job has ended".into()))
             }
             (Some(_), question) => self.deferred.push((asker, question)),
             (None, Question::Card(owner)) => self.consult(asker, owner, None),
             (None, Question::File { owner, id }) => self.consult(asker, owner, Some(id)),
             (None, Question::Layout { job }) => {
-                self.answer(asker, Ok(Answer::Layout(self.jobs.0[&job].layout.clone())))
+                self.answer(asker, Ok(Answer::Layout(self.jobs.known[&job].layout.clone())))
             }
             (None, Question::Exchange { topic, index, value }) => self.contribute(asker, topic, index, value),
             (None, Question::Service(service)) => {
@@ -187,7 +184,7 @@ impl Host {
 
     /// Asks for the owner's card, or for one of its files.
     fn consult(&mut self, asker: Asker, owner: Name, file: Option<u64>) {
-        match self.jobs.0[&owner.job].layout.host_of(owner.rank) {
+        match self.jobs.known[&owner.job].layout.host_of(owner.rank) {
             None => self.answer(asker, Err(format!("job {} has no rank {}", owner.job, owner.rank))),
             Some(host) if host == self.id => {
                 self.directory.ask(asker, owner, file);
@@ -226,7 +223,7 @@ impl Host {
         let Some(first) = topic.members.iter().next() else {
             return self.answer(asker, Err("an exchange needs members".into()));
         };
-        let root = self.jobs.0[&first.job].root;
+        let root = self.jobs.known[&first.job].root;
         self.open.insert(asker, Open { from: root, waiting: Waiting::Exchange, connects: false });
         let local_members = || self.jobs.hosts(&topic.members).filter(|&host| host == self.id).count();
         match self.collecting.add(&topic, asker.process, (asker, index, value), local_members) {
@@ -247,7 +244,7 @@ impl Host {
     }
 
     fn report_doomed(&mut self) {
-        while let Some(member) = self.collecting.take_doomed(&self.departed) {
+        while let Some(member) = self.collecting.take_doomed(|members| self.jobs.missing(members, &self.departed)) {
             self.report(Report::Missed(member));
         }
     }

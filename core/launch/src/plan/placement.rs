@@ -1,10 +1,9 @@
 //! Which host each rank runs on.
 
+use weft_bootstrap::MOST_RANKS;
+
 use super::Result;
 use super::binding::{Level, Shape};
-
-/// The most ranks that a job may have.
-pub const MOST_RANKS: u32 = 1 << 22;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {

@@ -68,7 +68,7 @@ impl Root {
                     supervisor.judge_exit(process, exit);
                 }
                 self.rendezvous.forget(process);
-                self.fail_doomed();
+                self.fail_doomed(jobs);
             }
             Report::Aborted { process, fault } => supervisor.aborted(process, fault),
             Report::Missed(process) => supervisor.missed(process),
@@ -117,11 +117,14 @@ impl Root {
     }
 
     fn collect(&mut self, host: HostId, topic: Topic, share: Share, jobs: &Jobs) {
+        if let Some(member) = jobs.missing(&topic.members, &BTreeSet::new()) {
+            return self.supervisor.missed(member);
+        }
         if jobs.first_unknown(&topic.members).is_some() {
             return self.deferred.push((host, topic, share));
         }
         let hosts = || jobs.hosts(&topic.members).collect::<BTreeSet<_>>().len();
-        let Some(mut shares) = self.exchanges.add(&topic, host, share, hosts) else { return self.fail_doomed() };
+        let Some(mut shares) = self.exchanges.add(&topic, host, share, hosts) else { return self.fail_doomed(jobs) };
         let mut values: Vec<_> = shares.values_mut().flat_map(|(_, values)| std::mem::take(values)).collect();
         values.sort_unstable_by_key(|&(place, _)| place);
         let runs = values.chunk_by(|a, b| a.1 == b.1).map(|run| (run.len() as u32, run[0].1.clone())).collect();
@@ -133,13 +136,15 @@ impl Root {
         }
     }
 
-    fn fail_doomed(&mut self) {
-        while let Some(member) = self.exchanges.take_doomed(self.supervisor.departed()) {
+    fn fail_doomed(&mut self, jobs: &Jobs) {
+        while let Some(member) = self.exchanges.take_doomed(|members| jobs.missing(members, self.supervisor.departed()))
+        {
             self.supervisor.missed(member);
         }
     }
 
-    pub fn lose(&mut self, hosts: &[HostId]) {
+    pub fn lose(&mut self, hosts: &[HostId], jobs: &Jobs) {
+        self.fail_doomed(jobs);
         self.rendezvous.forget_hosts(hosts);
     }
 

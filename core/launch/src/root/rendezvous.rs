@@ -42,7 +42,7 @@ impl Rendezvous {
     pub(super) fn open(&mut self, owner: Name, invitation: Invitation) -> Answer {
         self.next_port += 1;
         self.ports.insert(self.next_port, Port { owner, waiters: VecDeque::new() });
-        Answer::Port(PortId { root: invitation.root, number: self.next_port }, invitation)
+        Answer::Port(weft_bootstrap::port::Port { number: self.next_port, invitation })
     }
 
     pub fn resolve(&self, name: &str) -> Outcome {

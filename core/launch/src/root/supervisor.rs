@@ -348,7 +348,7 @@ impl Supervisor {
         }
         let what = match self.rank(process).and_then(|rank| rank.exit).map(|exit| exit.stage) {
             Some(Stage::BeforeInit) => "without starting MPI, while other ranks wait for it to",
-            _ => "while other ranks wait to start MPI, or to make a communicator, with it",
+            _ => "while other ranks wait to meet it",
         };
         self.fail(Fault { status: self.status.max(1), text: format!("{} exited {what}", self.describe(process)) });
     }

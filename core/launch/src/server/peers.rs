@@ -153,7 +153,7 @@ impl Server {
         let ending = self.root.as_ref().is_some_and(|root| root.supervisor.is_ending());
         if !hosts.is_empty() && !ending {
             self.host.lose(&hosts);
-            self.root.iter_mut().for_each(|root| root.lose(&hosts));
+            self.root.iter_mut().for_each(|root| root.lose(&hosts, &self.host.jobs));
             self.tell_others(Some(link), &Frame::Gone(hosts));
         }
     }
