@@ -115,8 +115,8 @@ impl Collective {
 
     #[inline]
     pub(crate) async fn perform(&self, comm: &Communicator) -> Result {
-        if comm.remote.is_some() {
-            return Box::pin(inter::perform(comm, &self.call)).await;
+        if let Some(remote) = &comm.remote {
+            return Box::pin(inter::perform(comm, remote.len(), &self.call)).await;
         }
         let all = Circle::whole(comm);
         match &self.call {

@@ -1,31 +1,32 @@
 //! The ranks that one algorithm runs among, and its messages.
 
+use std::ops::Deref;
+
 use weft_plugin_api::{Buffer, Region};
 use weft_runtime::{Mode, Transfer};
 
 use crate::agreement::Member;
 use crate::digest::Digest;
 use crate::memory::Bytes;
+use crate::places::Roster;
 use crate::shm::Board;
 use crate::tuning::{Algorithm, Chooser, Tuning};
 use crate::{Communicator, Result};
 
-#[derive(Clone, Copy)]
-enum Ranks<'a> {
-    Local,
-    Remote,
-    Listed(&'a [u32]),
-}
-
-/// Some ranks of a communicator, numbered from 0, during its current collective.
+/// A [`Roster`] during its communicator's current collective.
 #[derive(Clone, Copy)]
 pub(crate) struct Circle<'a> {
     pub comm: &'a Communicator,
-    ranks: Ranks<'a>,
-    pub rank: usize,
-    pub size: usize,
-    /// Whether these are the ranks on this host.
-    on_host: bool,
+    roster: &'a Roster,
+}
+
+impl Deref for Circle<'_> {
+    type Target = Roster;
+
+    #[inline]
+    fn deref(&self) -> &Roster {
+        self.roster
+    }
 }
 
 /// A transfer that [`Circle::finish`] waits for.
@@ -37,46 +38,30 @@ pub(crate) struct Pending {
 }
 
 impl<'a> Circle<'a> {
+    #[inline]
+    pub fn new(comm: &'a Communicator, roster: &'a Roster) -> Self {
+        Self { comm, roster }
+    }
+
     /// The local group.
     #[inline]
     pub fn whole(comm: &'a Communicator) -> Self {
-        let on_host = comm.places.is_one_host();
-        Self { comm, ranks: Ranks::Local, rank: comm.team.rank, size: comm.team.members.len(), on_host }
+        Self::new(comm, &comm.places.whole)
     }
 
     /// The ranks of the local group on this host.
     pub fn host(comm: &'a Communicator) -> Self {
-        match comm.places.levels() {
-            Some(levels) => Self { on_host: true, ..Self::listed(comm, &levels.here, levels.place) },
-            None => Self::whole(comm),
-        }
-    }
-
-    pub fn listed(comm: &'a Communicator, ranks: &'a [u32], rank: usize) -> Self {
-        Self { comm, ranks: Ranks::Listed(ranks), rank, size: ranks.len(), on_host: false }
-    }
-
-    /// The remote group of an intercommunicator, seen from this rank of the local one.
-    pub fn across(comm: &'a Communicator) -> Self {
-        let size = comm.remote.as_ref().map_or(0, |members| members.len());
-        Self { comm, ranks: Ranks::Remote, rank: comm.team.rank, size, on_host: false }
-    }
-
-    pub fn is_across(self) -> bool {
-        matches!(self.ranks, Ranks::Remote)
+        Self::new(comm, comm.places.host())
     }
 
     /// A number above every rank that sends or receives.
     pub fn round(self) -> usize {
-        if self.is_across() { self.size.max(self.comm.team.members.len()) } else { self.size }
+        if self.remote { self.size.max(self.comm.team.members.len()) } else { self.size }
     }
 
     #[inline]
     pub fn member(self, rank: usize) -> Member {
-        match self.ranks {
-            Ranks::Listed(ranks) => Member { rank: ranks[rank] as usize, remote: false },
-            _ => Member { rank, remote: self.is_across() },
-        }
+        Member { rank: self.at(rank), remote: self.remote }
     }
 
     #[inline]
@@ -105,14 +90,8 @@ impl<'a> Circle<'a> {
         &self.comm.framework.tuning
     }
 
-    /// Whether all of these ranks know that they outnumber their cores.
-    #[inline]
-    pub fn crowded(self) -> bool {
-        self.on_host && self.comm.places.crowded
-    }
-
     pub fn choose(self, chooser: Chooser, bytes: usize) -> Algorithm {
-        self.tuning().choose(chooser, bytes, self.size, self.crowded())
+        self.tuning().choose(chooser, bytes, self.size, self.crowded)
     }
 
     /// Memory that lasts to the end of the collective.

@@ -8,8 +8,8 @@ use weft_runtime::{Members, Runtime, Team, derive_context};
 
 use crate::agreement::Agreement;
 use crate::circle::Circle;
-use crate::hierarchy::Places;
 use crate::memory::Scratch;
+use crate::places::Places;
 use crate::shm::{Board, Pool};
 use crate::tuning::Tuning;
 use crate::{Call, Collective, Form, Result};
@@ -60,7 +60,8 @@ impl Communicator {
         remote: Option<Rc<Members>>,
     ) -> Rc<Self> {
         let shm = &framework.tuning.shm;
-        let until_board = (shm.chosen && remote.is_none() && places.has_neighbours()).then_some(shm.after);
+        let until_board =
+            (shm.chosen && remote.is_none() && places.host().on_host && places.host().size > 1).then_some(shm.after);
         Rc::new(Self {
             agreement: Agreement::new(team.context),
             runtime,
@@ -131,7 +132,11 @@ impl Turn {
         if comm.finished.get() != self.number {
             comm.runtime.until(|| comm.finished.get() == self.number).await;
         }
-        comm.agreement.begin(self.number, collective.digest(form, comm.remote.is_some()), form == Form::Blocking);
+        comm.agreement.begin(
+            self.number,
+            collective.digest(form, comm.remote.is_some()),
+            matches!(form, Form::Blocking | Form::Internal),
+        );
         let mut result = Ok(());
         if comm.board_is_due(&collective.call) {
             result = Box::pin(Board::set_up(comm)).await;

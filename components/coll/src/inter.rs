@@ -5,10 +5,12 @@ use weft_plugin_api::{Buffer, Region};
 use crate::blocks::Side;
 use crate::circle::Circle;
 use crate::messages::exchange;
+use crate::places::Roster;
 use crate::{Blocks, Call, Communicator, Reducer, Result, Root, hierarchy, level};
 
-pub(crate) async fn perform(comm: &Communicator, call: &Call) -> Result {
-    let (local, across) = (Circle::whole(comm), Circle::across(comm));
+pub(crate) async fn perform(comm: &Communicator, remote_size: usize, call: &Call) -> Result {
+    let remote = Roster { rank: comm.team.rank, size: remote_size, remote: true, ..Roster::default() };
+    let (local, across) = (Circle::whole(comm), Circle::new(comm, &remote));
     let leads = local.rank == 0;
     match call {
         Call::Barrier => {

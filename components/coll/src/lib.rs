@@ -22,6 +22,7 @@ mod level;
 mod memory;
 mod messages;
 mod order;
+mod places;
 mod reducer;
 mod shm;
 mod tuning;

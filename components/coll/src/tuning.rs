@@ -57,6 +57,7 @@ pub(crate) struct ShmTuning {
     pub least_chunk: usize,
     pub block: usize,
     pub whole: usize,
+    pub many_ranks: usize,
     pub spins: usize,
     /// After this many looks at a board, a wait is about half way to its first sleep.
     pub patience: usize,
@@ -103,8 +104,9 @@ impl Tuning {
                 least_chunk: mca.size("coll_shm_least_chunk"),
                 block: mca.size("coll_shm_block"),
                 whole: mca.size("coll_shm_whole"),
+                many_ranks: count("coll_shm_many_ranks"),
                 spins: if yields { 0 } else { count("coll_shm_spins") },
-                patience: 4 + if yields { 0 } else { count("mpi_spin_turns") / 2 },
+                patience: 8 + if yields { 0 } else { count("mpi_spin_turns") / 2 },
             },
         })
     }

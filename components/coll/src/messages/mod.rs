@@ -38,7 +38,7 @@ pub(crate) async fn exchange_where(
     let (me, round) = (circle.rank, circle.round());
     let window = circle.tuning().window;
     for first in (0..round).step_by(window) {
-        let distances = (first..round.min(first + window)).filter(|distance| *distance > 0 || circle.is_across());
+        let distances = (first..round.min(first + window)).filter(|distance| *distance > 0 || circle.remote);
         let mut batch = Batch::new();
         for from in distances.clone().map(|distance| (me + round - distance) % round) {
             batch.extend(receive.block(from).filter(wanted).map(|block| circle.start_receive(from, &block)));
@@ -46,7 +46,7 @@ pub(crate) async fn exchange_where(
         for to in distances.map(|distance| (me + distance) % round) {
             batch.extend(send.block(to).filter(wanted).and_then(|block| circle.start_send(to, &block)));
         }
-        if first == 0 && !circle.is_across() {
+        if first == 0 && !circle.remote {
             circle.copy_own(send.block(me).filter(wanted), receive.block(me).filter(wanted))?;
         }
         finish_all(circle, batch).await?;

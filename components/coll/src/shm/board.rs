@@ -16,10 +16,17 @@ use crate::{Communicator, Result};
 
 /// [`Head::released_roughly`](super::face::Head) is stored once in this many steps.
 const ROUGHLY: u64 = 16;
+/// A step must have room for an entry of a table and an element for each rank.
+const LEAST_SHARE: usize = 16;
 
 /// The memory of an instance's boards. A block outlives its board until the last peer has left it.
 #[derive(Default)]
 pub(crate) struct Pool(RefCell<Vec<Rc<Block>>>);
+
+/// The most that one step may post on a board of `len` bytes.
+fn capacity(len: usize) -> usize {
+    (len - HEAD) / 4 / LINE * LINE
+}
 
 fn has_readers(block: &Block) -> bool {
     Face::new(block.region()).head().readers.0.load(Ordering::Acquire) > 0
@@ -29,7 +36,7 @@ impl Pool {
     fn take(&self, host: Circle<'_>) -> Option<Rc<Block>> {
         let (mut blocks, tuning) = (self.0.borrow_mut(), &host.tuning().shm);
         blocks.retain(|block| Rc::strong_count(block) > 1 || has_readers(block));
-        let allowed = blocks.len() < tuning.max_boards;
+        let allowed = blocks.len() < tuning.max_boards && capacity(tuning.board) / host.size >= LEAST_SHARE;
         let block = Rc::new(allowed.then(|| host.comm.runtime.heap().allocate(tuning.board).ok())??);
         Face::new(block.region()).clear(host.size - 1);
         blocks.push(block.clone());
@@ -102,7 +109,7 @@ impl Board {
         let (own, stage) = (Face::new(memory.region()), memory.region().len() - HEAD);
         let mut faces: Vec<Face> = peers.iter().map(|(_, view)| Face::new(view.region())).collect();
         faces.insert(host.rank, own);
-        let capacity = stage / 4 / LINE * LINE;
+        let capacity = capacity(memory.region().len());
         Self {
             faces: faces.into(),
             own,

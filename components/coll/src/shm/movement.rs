@@ -10,7 +10,14 @@ use crate::{Cause, Result, messages};
 #[inline]
 pub(crate) async fn barrier(session: Session<'_>) -> Result {
     let step = session.post(0, |_| Ok(())).await?;
-    session.await_all(step).await?;
+    if !session.has_many_ranks() {
+        session.await_all(step).await?;
+    } else if session.host.rank == 0 {
+        session.await_all(step).await?;
+        session.post(0, |_| Ok(())).await?;
+    } else {
+        session.await_post(0, session.post(0, |_| Ok(())).await?).await?;
+    }
     session.release();
     Ok(())
 }

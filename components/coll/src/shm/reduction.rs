@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use weft_plugin_api::Region;
+use weft_plugin_api::{Buffer, Region};
 
 use super::Session;
 use super::face::LINE;
@@ -17,7 +17,7 @@ impl Session<'_> {
     /// Whether a reader can afford to reduce the whole vectors of all ranks.
     #[inline]
     fn suits_one_step(self, len: usize, readers_are_few: bool) -> bool {
-        let factor = if readers_are_few || self.host.crowded() { DEARER_STEP } else { 1 };
+        let factor = if readers_are_few || self.host.crowded { DEARER_STEP } else { 1 };
         self.host.size == 2 || len * self.host.size <= self.tuning().whole * factor
     }
 
@@ -52,9 +52,29 @@ pub(crate) async fn reduce(
     output: Option<Region>,
     to_all: bool,
 ) -> Result {
+    if to_all && session.has_many_ranks() && session.suits_one_step(input.len(), true) {
+        return Box::pin(allreduce_through_one(session, by, input, output)).await;
+    }
     if !session.suits_one_step(input.len(), !to_all) {
         return Box::pin(reduce_by_shares(session, by, input, output)).await;
     }
+    reduce_whole(session, by, input, output, to_all).await
+}
+
+async fn allreduce_through_one(session: Session<'_>, by: &Reducer, input: Region, output: Option<Region>) -> Result {
+    reduce_whole(session, by, input, output.filter(|_| session.host.rank == 0), false).await?;
+    super::bcast(session, &output.map_or(Buffer::EMPTY, Buffer::from), 0).await
+}
+
+/// Each rank that has an `output` reduces everything.
+#[inline]
+async fn reduce_whole(
+    session: Session<'_>,
+    by: &Reducer,
+    input: Region,
+    output: Option<Region>,
+    to_all: bool,
+) -> Result {
     let most = if to_all { session.chunk() } else { session.pipeline_chunk(input.len()) };
     for piece in pieces(input.len(), piece_len(input.len(), most, by)) {
         let own = input.cut(piece.clone());

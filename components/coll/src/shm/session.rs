@@ -35,10 +35,15 @@ impl<'a> Session<'a> {
         &self.host.tuning().shm
     }
 
+    #[inline]
+    pub(super) fn has_many_ranks(self) -> bool {
+        self.host.size >= self.tuning().many_ranks
+    }
+
     /// The most that a step posts when all ranks read all of it. A crowded host pays for each step.
     #[inline]
     pub(super) fn chunk(self) -> usize {
-        if self.host.crowded() { self.board.capacity } else { self.board.capacity.min(self.tuning().chunk) }
+        if self.host.crowded { self.board.capacity } else { self.board.capacity.min(self.tuning().chunk) }
     }
 
     /// The same when each rank reads a part of its own.
@@ -52,14 +57,14 @@ impl<'a> Session<'a> {
     pub(super) fn pipeline_chunk(self, len: usize) -> usize {
         const STAGES: usize = 8;
         let early = (len / STAGES).next_multiple_of(LINE).max(self.tuning().least_chunk);
-        if self.host.crowded() { self.chunk() } else { self.chunk().min(early) }
+        if self.host.crowded { self.chunk() } else { self.chunk().min(early) }
     }
 
     /// The longest block that an exchange posts, beside its entry in the table.
     #[inline]
     pub fn block_limit(self) -> usize {
         let fits = self.board.share.saturating_sub(2 * size_of::<u32>());
-        if self.host.crowded() { fits } else { fits.min(self.tuning().block) }
+        if self.host.crowded { fits } else { fits.min(self.tuning().block) }
     }
 
     /// Has `fill` write the `len` bytes that this rank gives in the next step, and returns that step.

@@ -69,9 +69,9 @@ pub fn scan<'a>(
     kind: Kind,
 ) -> Result<Plan<'a>> {
     comm.check_intra()?;
-    let (send, receive) = match send {
-        Some(send) if kind == Kind::Exscan && comm.rank() == 0 => (None, send),
-        send => (send, receive()?),
+    let (send, receive) = match (send, receive()) {
+        (Some(send), Err(_)) if kind == Kind::Exscan && comm.rank() == 0 => (None, send),
+        (send, receive) => (send, receive?),
     };
     let (send, by) = (input(comm, send, &receive)?, reducer(op, receive.datatype())?);
     Plan::new(comm, kind, Call::Scan { send, receive: receive.buffer(), by })

@@ -44,19 +44,19 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Tries small factors first, so that of two grids with one gap the more even one is kept.
+    /// Of two grids with one gap, the one whose smallest side is longer has the smaller ratio, and is found later.
     fn extend(&mut self, left: u32) {
         let places = (self.count - self.chosen.len()).min(32) as u32;
         let limit = self.chosen.last().copied().unwrap_or(left);
         if left == 1 {
             let gap = self.chosen.first().unwrap_or(&1) - if places == 0 { limit } else { 1 };
-            if gap < self.gap {
+            if gap < self.gap || gap == self.gap && self.chosen.first() > self.best.first() {
                 (self.gap, self.best) = (gap, self.chosen.clone());
             }
             return;
         }
         for &factor in self.divisors.iter().take_while(|factor| **factor <= limit.min(left)) {
-            let promising = self.chosen.first().is_none_or(|largest| largest - factor < self.gap);
+            let promising = self.chosen.first().is_none_or(|largest| largest - factor <= self.gap);
             if promising && left.is_multiple_of(factor) && factor.saturating_pow(places) >= left {
                 self.chosen.push(factor);
                 self.extend(left / factor);
@@ -81,6 +81,7 @@ mod tests {
         assert_eq!(grid(6, [0, 3, 0]), Some([2, 3, 1]));
         assert_eq!(grid(72, [0, 0]), Some([9, 8]));
         assert_eq!(grid(16, [0; 3]), Some([4, 2, 2]));
+        assert_eq!(grid(5040, [0; 3]), Some([21, 16, 15]));
         assert_eq!(grid(1, []), Some([]));
         assert_eq!(grid(i32::MAX, [0; 3]), Some([i32::MAX, 1, 1]));
         assert_eq!(grid(1 << 30, [0; 40]).map(|dims| dims[29..31].to_vec()), Some(vec![2, 1]));
