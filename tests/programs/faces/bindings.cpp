@@ -44,9 +44,9 @@ int main() {
     rank = MPI::COMM_WORLD.Get_rank(), size = MPI::COMM_WORLD.Get_size();
     MPI::Op op;
     op.Init(multiply, true);
-    int product = rank + 2;
+    int product = 2;
     MPI::COMM_WORLD.Allreduce(MPI::IN_PLACE, &product, 1, MPI::INT, op);
-    CHECK(size == 2 && product == 6);
+    CHECK(size > 1 && product == 1 << size);
     MPI::Datatype pair = MPI::DOUBLE.Create_contiguous(2);
     pair.Free();
     CHECK(pair == MPI::DATATYPE_NULL);

@@ -25,7 +25,7 @@ fn an_exception_from_a_handler_passes_through_each_face() {
 #[test]
 fn a_familys_own_cxx_library_works_on_top_of_the_face() {
     let folder = scratch();
-    for peer in [MVAPICH, INTEL] {
+    for peer in [MPICH, MVAPICH, INTEL] {
         let program = peer.build(&source("faces/bindings.cpp"), &folder.path().join(peer.name), &["-lmpicxx"]);
         mpirun(2).arg(program).run().success();
     }

@@ -12,7 +12,7 @@ use weft_engine::args::{
 };
 use weft_engine::attribute::{CopyCallback, DeleteCallback};
 use weft_engine::errors::ErrorCallback;
-use weft_engine::{AttributeValue, Error, ErrorCode, Result};
+use weft_engine::{Address, AttributeValue, Error, ErrorCode, Result};
 
 use crate::cxx::{Detour, Role};
 use crate::face::{Face, Translation};
@@ -66,6 +66,49 @@ pub unsafe fn errhandler<F: Face, Handle: Word>(
         let text = CString::new(text).unwrap_or_default();
         // SAFETY: the further arguments are those that Open MPI gives, and that other handlers ignore.
         unsafe { handler(&mut object, &mut code, text.as_ptr(), ptr::null::<c_char>()) }
+    }))
+}
+
+/// A callback's state, which is destroyed with the callback.
+struct State {
+    address: usize,
+    destructor: Option<extern "C-unwind" fn(usize)>,
+}
+
+impl State {
+    unsafe fn new(address: Address, destructor: Address) -> Self {
+        // SAFETY: this is `MPIX_Destructor_function`.
+        Self { address: address.0, destructor: unsafe { function(destructor.0) } }
+    }
+
+    fn address(&self) -> usize {
+        self.address
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        self.destructor.inspect(|destroy| destroy(self.address));
+    }
+}
+
+pub unsafe fn user_with_state(address: Address, destructor: Address, state: Address, encode: Translation) -> Result<UserFunction> {
+    // SAFETY: this is `MPIX_User_function_x`.
+    let reduce = unsafe { function::<extern "C-unwind" fn(*const u8, *mut u8, i64, isize, usize)>(address.0) };
+    // SAFETY: passed on.
+    let (reduce, state) = (reduce.ok_or_else(|| null("user_fn"))?, unsafe { State::new(state, destructor) });
+    Ok(Rc::new(move |input, output, count, datatype| {
+        reduce(input, output, count as i64, encode(datatype.to_arg()) as isize, state.address())
+    }))
+}
+
+pub unsafe fn errhandler_with_state<F: Face>(address: Address, destructor: Address, state: Address, encode: Translation) -> Result<ErrorCallback> {
+    // SAFETY: this is `MPIX_Comm_errhandler_function_x` or one of its kin.
+    let handler = unsafe { function::<extern "C-unwind" fn(isize, i32, usize)>(address.0) };
+    // SAFETY: passed on.
+    let (handler, state) = (handler.ok_or_else(|| null("function"))?, unsafe { State::new(state, destructor) });
+    Ok(Rc::new(move |object, code, _| {
+        handler(encode(object.into()) as isize, (F::ERROR.encode)(code.0.into()) as i32, state.address())
     }))
 }
 
