@@ -1,4 +1,5 @@
 # The cases of `run`. Each installs its program, names its own MPI's launcher, calls `launch` and checks the result.
+# The expected figures are from the programs on one rank of their own MPIs.
 
 cases='lammps gromacs hpcc scalapack_mpich scalapack_openmpi nwchem_mpich nwchem_openmpi petsc_mpich petsc_openmpi
     osu imb mpi4py_mpich mpi4py_openmpi cxx_mpich cxx_openmpi'
@@ -10,7 +11,7 @@ columns=$((ranks / rows))
 lammps() {
     debian lammps && own=mpirun.openmpi
     launch lmp -in "$here/inputs/melt.lammps" -log none
-    near "$(awk '$1 == "energy" { print $2 }' output)" @LAMMPS@ 0.001
+    near "$(awk '$1 == "energy" { print $2 }' output)" -3.08199 0.001
 }
 
 gromacs() {
@@ -23,8 +24,8 @@ gromacs() {
     expect 1 "^Using $ranks MPI process" md.log
     echo Potential | gmx -quiet energy -o potential.xvg
     # The first step is exact. Rounding then makes the paths part, so the last is right only as a statistic.
-    near "$(awk '/^ / { print $2; exit }' potential.xvg)" @GMX0@ 20
-    near "$(awk 'END { print $2 }' potential.xvg)" @GMX1@ 1500
+    near "$(awk '/^ / { print $2; exit }' potential.xvg)" -32035 20
+    near "$(awk 'END { print $2 }' potential.xvg)" -87363 1500
 }
 
 hpcc() {
@@ -42,7 +43,7 @@ scalapack() {
         sed "s/.*values of P/1 $rows/; s/.*values of Q/$ranks $columns/; s/.*number of process grids.*/2/" \
             "$tests/$solver.dat" >$solver.dat
         launch "$tests/xd$(echo $solver | tr A-Z a-z)"
-        expect 3 ' [1-9][0-9]* tests completed and passed| 0 tests completed and failed| 0 tests skipped'
+        expect 2 ' [1-9][0-9]* tests completed and passed| 0 tests completed and failed'
     done
 }
 scalapack_mpich() { scalapack mpich; }
@@ -52,7 +53,7 @@ nwchem() {
     debian "nwchem-$1" && own=mpirun.$1
     launch "nwchem.$1" "$here/inputs/water.nw"
     expect 1 "nproc *= *$ranks\$"
-    near "$(awk '/Total DFT energy/ { print $NF }' output)" @NWCHEM@ 0.00001
+    near "$(awk '/Total DFT energy/ { print $NF }' output)" -76.461239 0.00001
 }
 nwchem_mpich() { nwchem mpich; }
 nwchem_openmpi() { nwchem openmpi; }

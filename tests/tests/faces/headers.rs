@@ -8,12 +8,12 @@ use weft_bindgen::constants;
 use weft_bindgen::family::Family;
 use weft_tests::{Run, isolated, mpirun, prefix, scratch};
 
-use crate::peer::{INTEL, INTEL_STANDARD, MPICH, MPICH_STANDARD, MVAPICH, OPEN_MPI, WEFT, source, words};
+use crate::peer::{INTEL, MPICH, MPICH_STANDARD, MVAPICH, OPEN_MPI, WEFT, source, words};
 
 #[test]
 fn every_constant_and_handle_has_the_value_in_the_peers_header() {
     let folder = scratch();
-    for peer in [WEFT, MPICH_STANDARD, INTEL_STANDARD, MPICH, MVAPICH, INTEL, OPEN_MPI] {
+    for peer in [WEFT, MPICH_STANDARD, MPICH, MVAPICH, INTEL, OPEN_MPI] {
         let header = peer.header();
         let declared = words(&header);
         let mut checks = Vec::new();

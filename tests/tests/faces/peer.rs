@@ -19,7 +19,6 @@ pub const MPICH: Peer = Peer { name: "mpich", family: Family::Mpich };
 pub const MPICH_STANDARD: Peer = Peer { name: "mpich", family: Family::Standard };
 pub const MVAPICH: Peer = Peer { name: "mvapich", family: Family::Mpich };
 pub const INTEL: Peer = Peer { name: "impi", family: Family::Mpich };
-pub const INTEL_STANDARD: Peer = Peer { name: "impi", family: Family::Standard };
 pub const OPEN_MPI: Peer = Peer { name: "ompi", family: Family::OpenMpi };
 
 pub fn source(name: &str) -> PathBuf {

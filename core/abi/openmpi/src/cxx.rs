@@ -130,6 +130,13 @@ pub extern "C-unwind" fn _ZN3MPI8Datatype4FreeEv(datatype: &mut Wrapper) {
     unsafe { generated::MPI_Type_free(&raw mut datatype.handle as usize) };
 }
 
+/// `MPI::Win::Free()`.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn _ZN3MPI3Win4FreeEv(window: &mut Wrapper) {
+    // SAFETY: the argument points to a handle.
+    unsafe { generated::MPI_Win_free(&raw mut window.handle as usize) };
+}
+
 /// `MPI::InitializeIntercepts()`, which `MPI::Init` calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn _ZN3MPI20InitializeInterceptsEv() {}
