@@ -43,9 +43,7 @@ impl Export<'_> {
         let requests = self.function.parameters.iter().find(|p| p.kind.name() == "request");
         let room = requests.and_then(|requests| self.length(requests)).unwrap_or_default();
         body.before += &format!(
-            "let mut held_{name} = status_writer::<Abi>(c_{name}, {room}, {name:?})?.map(|array| {{\n\
-             move |slot, report: Report<'_>| match report {{ Report::Status(it) => array.set(slot, it), \
-             Report::Error(code) => array.set_error(slot, code) }} }});\n\
+            "let mut held_{name} = status_writer::<Abi>(c_{name}, {room}, {name:?})?;\n\
              let {name} = &mut Statuses::new(held_{name}.as_mut().map(|it| it as _));\n"
         );
     }

@@ -48,6 +48,13 @@ impl Export<'_> {
     pub fn store_output(&self, parameter: &Parameter, body: &mut Body) {
         let name = &parameter.name;
         body.before += &self.check_output(parameter);
+        if let (Kind::Handle(kind), Shape::Scalar, false) =
+            (&parameter.kind, &parameter.shape, self.may_be_null(parameter))
+        {
+            let store = self.store(parameter);
+            body.always +=
+                &format!("if outcome.is_err() {{ let out_{name} = Handle::<{}>::NULL; {store} }}\n", kind.object);
+        }
         let mut store = self.store(parameter);
         if self.may_be_null(parameter) && parameter.kind != Kind::String {
             store = format!("if c_{name} != 0 {{ {store} }}");

@@ -48,7 +48,7 @@ pub use instance::Instance;
 pub use op::Op;
 pub use p2p::Message;
 pub use process::{Process, enter};
-pub use request::{Report, Request, Statuses};
+pub use request::{Request, Statuses};
 pub use session::Session;
 pub use values::{Address, Aint, Comparison, Count, Offset, Rank, Status, Tag, ThreadLevel};
 pub use window::Window;

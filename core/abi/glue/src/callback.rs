@@ -92,7 +92,12 @@ impl Drop for State {
     }
 }
 
-pub unsafe fn user_with_state(address: Address, destructor: Address, state: Address, encode: Translation) -> Result<UserFunction> {
+pub unsafe fn user_with_state(
+    address: Address,
+    destructor: Address,
+    state: Address,
+    encode: Translation,
+) -> Result<UserFunction> {
     // SAFETY: this is `MPIX_User_function_x`.
     let reduce = unsafe { function::<extern "C-unwind" fn(*const u8, *mut u8, i64, isize, usize)>(address.0) };
     // SAFETY: passed on.
@@ -102,7 +107,12 @@ pub unsafe fn user_with_state(address: Address, destructor: Address, state: Addr
     }))
 }
 
-pub unsafe fn errhandler_with_state<F: Face>(address: Address, destructor: Address, state: Address, encode: Translation) -> Result<ErrorCallback> {
+pub unsafe fn errhandler_with_state<F: Face>(
+    address: Address,
+    destructor: Address,
+    state: Address,
+    encode: Translation,
+) -> Result<ErrorCallback> {
     // SAFETY: this is `MPIX_Comm_errhandler_function_x` or one of its kin.
     let handler = unsafe { function::<extern "C-unwind" fn(isize, i32, usize)>(address.0) };
     // SAFETY: passed on.

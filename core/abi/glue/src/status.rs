@@ -1,7 +1,5 @@
 //! Statuses, in a face's layout.
 
-use std::marker::PhantomData;
-
 use weft_engine::args::call::Call;
 use weft_engine::{Class, Error, ErrorCode, Rank, Result, Status, Subject, Tag};
 
@@ -82,37 +80,22 @@ pub unsafe fn update_status<F: Face>(pointer: usize, new: &Status) {
     }
 }
 
-/// The user's array of statuses.
-pub struct StatusWriter<F> {
+/// Writes into the user's array of statuses by index, unless the user ignores them.
+#[inline]
+pub unsafe fn status_writer<F: Face>(
     pointer: usize,
     length: usize,
-    face: PhantomData<F>,
-}
-
-#[inline]
-pub unsafe fn status_writer<F: Face>(pointer: usize, length: usize, name: &str) -> Result<Option<StatusWriter<F>>> {
+    name: &str,
+) -> Result<Option<impl FnMut(usize, &Status) + use<F>>> {
     if pointer == F::STATUS_IGNORE || length == 0 {
         return Ok(None);
     }
     non_null(pointer, name)?;
-    Ok(Some(StatusWriter { pointer, length, face: PhantomData }))
-}
-
-impl<F: Face> StatusWriter<F> {
-    fn at(&self, slot: usize) -> usize {
-        assert!(slot < self.length);
-        self.pointer + slot * F::STATUS.integers * size_of::<i32>()
-    }
-
-    pub fn set(&self, slot: usize, status: &Status) {
-        // SAFETY: the slot is within the array that `status_writer` was given.
-        unsafe { store_status::<F>(self.at(slot), status) }
-    }
-
-    pub fn set_error(&self, slot: usize, code: ErrorCode) {
-        // SAFETY: as in `set`.
-        unsafe { put(self.at(slot), F::STATUS.error, F::ERROR.encode, code.0) }
-    }
+    Ok(Some(move |slot, status: &Status| {
+        assert!(slot < length);
+        // SAFETY: the slot is within the array.
+        unsafe { store_status::<F>(pointer + slot * F::STATUS.integers * size_of::<i32>(), status) }
+    }))
 }
 
 /// `MPI_Status_c2f` and its kin: every language has the same layout.

@@ -137,6 +137,13 @@ pub extern "C-unwind" fn _ZN3MPI3Win4FreeEv(window: &mut Wrapper) {
     unsafe { generated::MPI_Win_free(&raw mut window.handle as usize) };
 }
 
+/// `MPI::File::Close()`.
+#[unsafe(no_mangle)]
+pub extern "C-unwind" fn _ZN3MPI4File5CloseEv(file: &mut Wrapper) {
+    // SAFETY: the argument points to a handle.
+    unsafe { generated::MPI_File_close(&raw mut file.handle as usize) };
+}
+
 /// `MPI::InitializeIntercepts()`, which `MPI::Init` calls.
 #[unsafe(no_mangle)]
 pub extern "C" fn _ZN3MPI20InitializeInterceptsEv() {}

@@ -3,14 +3,7 @@
 use super::{Operation, Request, visit};
 use crate::{Class, Error, ErrorCode, Handle, Process, Result, Status};
 
-/// What goes into one of the user's statuses.
-pub enum Report<'a> {
-    Status(&'a Status),
-    /// Only the `MPI_ERROR` field.
-    Error(ErrorCode),
-}
-
-type Writer<'a> = &'a mut dyn FnMut(usize, Report<'_>);
+type Writer<'a> = &'a mut dyn FnMut(usize, &Status);
 
 /// Fills the user's statuses from the front.
 pub struct Statuses<'a> {
@@ -31,7 +24,7 @@ impl<'a> Statuses<'a> {
     fn push(&mut self, (status, result): (Status, Result)) {
         let error = result.as_ref().map_or_else(Error::code, |()| ErrorCode::SUCCESS);
         if let Some(writer) = &mut self.writer {
-            writer(self.filled, Report::Status(&Status { error, ..status }));
+            writer(self.filled, &Status { error, ..status });
         }
         self.filled += 1;
         if let Err(failure) = result {

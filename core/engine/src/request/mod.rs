@@ -6,7 +6,7 @@ mod generalized;
 use std::future::Future;
 use std::rc::Rc;
 
-pub use complete::{Ask, Report, Statuses, all, any, get_status, some, test, wait};
+pub use complete::{Ask, Statuses, all, any, get_status, some, test, wait};
 pub use generalized::{complete_generalized, start_generalized};
 use weft_runtime::{Runtime, Task, Transfer};
 
