@@ -3,17 +3,17 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use weft_mca::Frameworks;
+use weft_mca::{Frameworks, Module, Plan};
 use weft_runtime::{Messaging, Runtime};
 
 use crate::p2p::BufferSlot;
 use crate::{Handle, Process, Result, collective, dynamic, file, tool, window};
 
 pub struct Instance {
-    pub collective: collective::State,
-    pub window: window::State,
-    pub file: file::State,
-    pub dynamic: dynamic::State,
+    pub collective: Rc<collective::State>,
+    pub window: Rc<window::State>,
+    pub file: Rc<file::State>,
+    pub dynamic: Rc<dynamic::State>,
     /// The buffer of `MPI_Buffer_attach`.
     pub(crate) buffer: BufferSlot,
     /// Whether a communicator has held a process of another job.
@@ -69,18 +69,15 @@ impl Instance {
         let mca = weft_mca::process()?;
         weft_mca::label_log(&format!("rank {}", bootstrap.job().me.rank));
         mca.warnings().iter().for_each(|warning| bootstrap.warn(warning));
-        let frameworks = weft_runtime::plan(mca, bootstrap.clone()).open()?;
-        let runtime = frameworks.get::<Messaging>().runtime().clone();
-        mpi.runtime.replace(Some(runtime.clone()));
-        crate::diagnosis::watch(mpi, &runtime);
+        let frameworks = plan(mpi, weft_runtime::plan(mca, bootstrap.clone())).open()?;
         let instance = Rc::new(Self {
-            collective: collective::State::open(mpi)?,
-            window: window::State::open(mpi)?,
-            file: file::State::open(mpi)?,
-            dynamic: dynamic::State::open(mpi)?,
+            collective: Chapter::state(&frameworks),
+            window: Chapter::state(&frameworks),
+            file: Chapter::state(&frameworks),
+            dynamic: Chapter::state(&frameworks),
             buffer: BufferSlot::default(),
             met_other_job: Cell::new(false),
-            runtime,
+            runtime: mpi.runtime()?,
             frameworks: Cell::new(Some(frameworks)),
             users: Cell::new(0),
         });
@@ -92,27 +89,62 @@ impl Instance {
     /// Every step runs, whatever fails, and the first failure is reported.
     fn close(&self, mpi: &Process) -> Result {
         self.buffer.detach_any(&self.runtime);
-        let chapters = [self.dynamic.close(mpi), self.file.close(mpi), self.window.close(mpi)];
         // Dropped after the close, when no transfer can wait for a peer that has gone.
         let unfinished = mpi.requests.borrow_mut().remove_where(|_, _| true);
-        discard_objects(mpi);
-        let collectives = self.collective.close(mpi);
-        mpi.instance.take();
         tool::keep_counts(mpi, &self.runtime);
         let frameworks = self.frameworks.take().map_or(Ok(()), Frameworks::close);
         drop(unfinished);
-        let launcher = self.runtime.bootstrap().set_active(false);
+        mpi.instance.take();
         mpi.runtime.take();
-        chapters.into_iter().chain([collectives]).collect::<Result>()?;
-        Ok(frameworks.and(launcher)?)
+        Ok(frameworks.and(self.runtime.bootstrap().set_active(false))?)
+    }
+}
+
+/// Adds the engine's frameworks to the runtime's. The core opens them in this order of need, and closes in reverse.
+fn plan<'a>(mpi: &'a Process, messaging: Plan<'a>) -> Plan<'a> {
+    messaging
+        .framework("coll", &["pml"], |opened| {
+            let runtime = opened.get::<Messaging>().runtime().clone();
+            mpi.runtime.replace(Some(runtime.clone()));
+            crate::diagnosis::watch(mpi, &runtime);
+            Chapter::new(collective::State::open(mpi), collective::State::close)
+        })
+        .framework("comm", &["coll"], |_| Chapter::new(Ok(()), |(), mpi| discard_objects(mpi)))
+        .framework("osc", &["comm"], |_| Chapter::new(window::State::open(mpi), window::State::close))
+        .framework("io", &["comm"], |_| Chapter::new(file::State::open(mpi), file::State::close))
+        .framework("dynamic", &["comm"], |_| Chapter::new(dynamic::State::open(mpi), dynamic::State::close))
+}
+
+/// A chapter's state, as an open framework.
+struct Chapter<S> {
+    state: Rc<S>,
+    close: fn(&S, &Process) -> Result,
+}
+
+impl<S: 'static> Chapter<S> {
+    fn new(state: Result<S>, close: fn(&S, &Process) -> Result) -> weft_mca::Result<Self> {
+        Ok(Self { state: Rc::new(state.map_err(weft_mca::Error::new)?), close })
+    }
+
+    fn state(frameworks: &Frameworks) -> Rc<S> {
+        frameworks.get::<Self>().state.clone()
+    }
+}
+
+impl<S: 'static> Module for Chapter<S> {
+    /// A module cannot keep a borrow of the process, so it enters afresh.
+    fn close(self) -> weft_mca::Result<()> {
+        weft_runtime::unlocked(|| {
+            let mpi = crate::enter();
+            (self.close)(&self.state, &mpi).map_err(weft_mca::Error::new)
+        })
     }
 }
 
 /// Drops what the program did not free.
-fn discard_objects(mpi: &Process) {
+fn discard_objects(mpi: &Process) -> Result {
     mpi.messages.remove_where(|_, _| true);
-    mpi.files.remove_where(|_, _| true);
-    mpi.windows.remove_where(|_, _| true);
     mpi.comms.remove_where(|_, _| true);
     mpi.groups.remove_where(|handle: Handle<_>, _| !handle.is_predefined());
+    Ok(())
 }

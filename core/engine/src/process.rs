@@ -1,7 +1,7 @@
 //! What lasts as long as the process: the tables of handles, and all that MPI allows outside a session.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use weft_runtime::{Bootstrap, Guard, Held, Lock, Runtime};
@@ -32,7 +32,7 @@ pub struct Process {
     /// Keys whose slots can be reused once their last attribute is deleted.
     pub(crate) freed_keys: RefCell<Vec<Rc<Key>>>,
     /// The integers that predefined attributes point to.
-    pub(crate) integers: RefCell<HashMap<i32, Box<i32>>>,
+    pub(crate) integers: RefCell<BTreeMap<i32, Box<i32>>>,
     pub(crate) codes: Codes,
     pub(crate) world: Cell<World>,
     pub(crate) allocations: Allocations,

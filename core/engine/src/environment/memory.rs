@@ -1,7 +1,7 @@
 //! `MPI_Alloc_mem`. Large blocks come from the shared heap, so that a peer on the host needs only one copy.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use weft_runtime::Block;
 
@@ -18,7 +18,7 @@ enum Memory {
 
 /// Blocks belong to the process, so that one which is freed late is still there.
 #[derive(Default)]
-pub(crate) struct Allocations(RefCell<HashMap<Address, Memory>>);
+pub(crate) struct Allocations(RefCell<BTreeMap<Address, Memory>>);
 
 pub fn alloc_mem(mpi: &Process, size: usize, info: Option<&Info>) -> Result<Address> {
     let runtime = mpi.runtime()?;
