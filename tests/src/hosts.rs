@@ -11,6 +11,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use crate::{Run, TempDir, isolated, prefix, scratch};
 
 /// Hosts `node0`, `node1` and so on. Each has `eth0` with 10.77.0.N/24 and fd77::N/64, where N is its index plus one,
@@ -50,6 +52,27 @@ impl Drop for Namespace {
     fn drop(&mut self) {
         // Waiting closes its input.
         let _ = self.0.wait();
+    }
+}
+
+/// Ends what a test has left on the hosts, such as a server's detached helpers.
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        let network = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+        let ours: Vec<_> =
+            self.hosts.iter().filter_map(|Namespace(holder)| network(&holder.id().to_string())).collect();
+        for name in fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| entry.file_name().into_string().ok())
+        {
+            if let Some(pid) = name.parse().ok().and_then(Pid::from_raw)
+                && network(&name).is_some_and(|network| ours.contains(&network))
+            {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+        }
     }
 }
 
