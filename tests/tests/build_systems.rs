@@ -2,8 +2,11 @@
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use weft_tests::{Run, command, isolated, mpirun, prefix, root, scratch};
+
+const BUILD_LIMIT: Duration = Duration::from_secs(900);
 
 /// A shell that has `prefix` on its `PATH`, and the checkout in `$1`.
 fn shell(prefix: &Path, folder: &Path, script: &str) -> Command {
@@ -48,4 +51,13 @@ fn cmake_finds_all_languages_in_a_prefix_with_spaces() {
     command("weft").arg("install").arg("--prefix").arg(&spaced).run().success();
     let script = "cmake \"$1/tests/projects/cmake\" && cmake --build . && ctest --verbose";
     shell(&spaced, folder.path(), script).run().success().prints("a prefix/lib/libmpi_abi.so").prints("on 4 ranks");
+}
+
+#[test]
+fn rusts_mpi_crate_builds_and_runs() {
+    let target = root().join("target/rust-mpi");
+    let script =
+        "cargo build --locked --config profile.dev.debug=false --manifest-path \"$1/tests/projects/rust/Cargo.toml\"";
+    shell(prefix(), root(), script).env("CARGO_TARGET_DIR", &target).run_within(BUILD_LIMIT).success();
+    mpirun(4).arg(target.join("debug/uses-mpi")).run().success().prints("4 ranks sum to 6 on Weft");
 }

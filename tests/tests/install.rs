@@ -44,7 +44,8 @@ fn a_prefix_needs_only_libc_and_libgcc() {
     let listed = fs::read_to_string(prefix().join("share/weft/files")).unwrap();
     let binaries = listed.lines().filter(|name| *name == "bin/weft" || name.contains(".so"));
     let dynamic = isolated("readelf").arg("--dynamic").args(binaries).current_dir(prefix()).run().success().stdout;
-    let needs = dynamic.lines().filter(|line| line.contains("(NEEDED)")).filter_map(|line| line.split(['[', ']']).nth(1));
+    let needs =
+        dynamic.lines().filter(|line| line.contains("(NEEDED)")).filter_map(|line| line.split(['[', ']']).nth(1));
     for need in needs {
         let is_system = ["libc.", "libm.", "libgcc_s.", "ld-linux"].iter().any(|start| need.starts_with(start));
         assert!(is_system || listed.lines().any(|name| name.ends_with(need)), "{need} is needed");
@@ -60,14 +61,20 @@ fn every_command_has_help_a_version_a_manual_page_and_completion() {
         let page = fs::read_to_string(prefix().join(format!("share/man/man1/{name}.1"))).unwrap();
         assert!(page.contains(".SH OPTIONS"), "{page}");
         let completion = prefix().join("share/bash-completion/completions").join(&name);
-        isolated("bash").args(["-c", ". \"$1\" && complete -p \"$2\"", "bash"]).arg(completion).arg(&name).run().success();
+        isolated("bash")
+            .args(["-c", ". \"$1\" && complete -p \"$2\"", "bash"])
+            .arg(completion)
+            .arg(&name)
+            .run()
+            .success();
     }
 }
 
 #[test]
 fn the_tarball_is_loaded_by_its_module_file() {
     let folder = scratch();
-    let setup = "tar xf \"$1\"\n. /usr/share/modules/init/sh\nmodule use \"$PWD\"/weft-*/share/modulefiles\nmodule load weft";
+    let setup =
+        "tar xf \"$1\"\n. /usr/share/modules/init/sh\nmodule use \"$PWD\"/weft-*/share/modulefiles\nmodule load weft";
     solves_after(setup, &package("tar", folder.path()));
 }
 
@@ -80,7 +87,9 @@ fn the_debian_package_installs_and_is_removed() {
     }
     let dpkg = || {
         let mut dpkg = isolated("dpkg");
-        dpkg.arg("--root").arg(&system).args(["--force-depends,not-root,script-chrootless,bad-path", "--log=/dev/null"]);
+        dpkg.arg("--root")
+            .arg(&system)
+            .args(["--force-depends,not-root,script-chrootless,bad-path", "--log=/dev/null"]);
         dpkg
     };
     dpkg().arg("--install").arg(package("deb", folder.path())).run().success();
@@ -99,12 +108,22 @@ fn pip_installs_weft_from_git_for_c_and_for_mpi4py() {
     isolated(root().join("scripts/snapshot")).arg(&sources).run().success();
     isolated("python3").args(["-m", "venv"]).arg(&environment).run().success();
     let url = format!("git+file://{}", sources.display());
-    packing(environment.join("bin/pip")).args(["install", "--only-binary=mpi4py", "mpi4py==4.1.2", &url]).run().success();
+    packing(environment.join("bin/pip"))
+        .args(["install", "--only-binary=mpi4py", "mpi4py==4.1.2", &url])
+        .run()
+        .success();
     fs::remove_dir_all(sources).unwrap();
 
     solves_after(ADD_TO_PATH, &environment);
     let python = environment.join("bin/python");
-    let script = ["-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'Weft' in MPI.Get_library_version())"];
-    isolated(environment.join("bin/mpirun")).args(["-n", "4"]).arg(&python).args(script).run().success().prints("4 True");
+    let script =
+        ["-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'Weft' in MPI.Get_library_version())"];
+    isolated(environment.join("bin/mpirun"))
+        .args(["-n", "4"])
+        .arg(&python)
+        .args(script)
+        .run()
+        .success()
+        .prints("4 True");
     isolated(&python).args(script).run().success().prints("1 True");
 }

@@ -78,7 +78,10 @@ fn a_program_without_the_launcher_checks_its_own_settings() {
 
 #[test]
 fn open_mpi_settings_warn_once_or_not_at_all() {
-    ring(&["--mca", "btl", "^uct,openib", "--mca", "pml", "ob1", "--mca", "mtl", "^ofi"]).run().success().reports_nothing();
+    ring(&["--mca", "btl", "^uct,openib", "--mca", "pml", "ob1", "--mca", "mtl", "^ofi"])
+        .run()
+        .success()
+        .reports_nothing();
     ring(&["--mca", "btl", "openib,vader,self"]).run().success().reports_once("Weft lacks");
     ring(&[]).env("OMPI_MCA_btl_shm_priorty", "1").run().success().reports_once("did you mean \"btl_shm_priority\"?");
 }

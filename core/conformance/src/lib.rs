@@ -13,6 +13,7 @@ macro_rules! ensure {
 
 pub mod btl;
 mod host;
+pub mod io;
 mod leaks;
 pub mod pml;
 

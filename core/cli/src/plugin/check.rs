@@ -5,8 +5,9 @@ use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use weft_conformance::{Rule, btl, pml};
+use weft_conformance::{Rule, btl, io, pml};
 use weft_mca::{Component, Mca};
+use weft_plugin_api::io::IoHost;
 use weft_plugin_api::{Fallible, Host, Identity, Peer, PmlV1, ProcessName, ROption, RStr, RString, Services};
 
 use crate::McaOptions;
@@ -39,7 +40,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     match &*component.framework {
         "btl" => options.check(btl::RULES, &move |host| mca.open(component, host, fatal)),
         "pml" => options.check(pml::RULES, &move |identity| open_pml(mca, component, identity)),
-        other => bail!("no suite for {other}"),
+        _ => options.check(io::RULES, &move || mca.open(component, IoHost::default(), fatal)),
     }
 }
 

@@ -24,7 +24,7 @@ pub fn add(tree: &mut Tree) -> Result<()> {
     );
     tree.write(&format!("{KIT}/{API}/Cargo.toml"), manifest)?;
     tree.copy_folder(&format!("{KIT}/{API}/src"), &checkout.join("core/plugin-api/src"))?;
-    for framework in &FRAMEWORKS[..2] {
+    for framework in FRAMEWORKS {
         tree.copy_folder(&format!("{KIT}/{framework}"), &checkout.join(format!("plugins/examples/{framework}/src")))?;
     }
     Ok(())
