@@ -48,7 +48,10 @@ pub fn scratch() -> TempDir {
 pub fn isolated(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
-        if ["WEFT_MCA_", "OMPI_MCA_", "LD_LIBRARY_PATH"].iter().any(|start| name.to_string_lossy().starts_with(start)) {
+        if ["WEFT_MCA_", "OMPI_MCA_", "LD_LIBRARY_PATH", "RUST_BACKTRACE"]
+            .iter()
+            .any(|start| name.to_string_lossy().starts_with(start))
+        {
             command.env_remove(name);
         }
     }

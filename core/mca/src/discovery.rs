@@ -11,7 +11,6 @@ use crate::{Builtin, Error, Parameter, Result, note};
 
 const INTERFACE: i64 = 1;
 
-#[derive(Debug)]
 pub struct Component {
     pub framework: String,
     pub name: String,
@@ -57,7 +56,7 @@ impl Component {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Catalogue {
     pub components: Vec<Component>,
     pub parameters: Vec<Parameter>,

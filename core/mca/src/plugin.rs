@@ -1,15 +1,20 @@
 //! Loads a plugin, once for the process, and opens modules of it.
 
 use std::any::Any;
+use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use abi_stable::library::{LibraryError, RootModule, lib_header_from_path};
+use abi_stable::abi_stability::abi_checking::{CheckingGlobals, check_layout_compatibility_with_globals};
+use abi_stable::library::{LibraryError, RawLibrary, RootModule, lib_header_from_raw_library};
 use weft_plugin_api::{Log, LogLevel, Open, PluginRef, RStr, Settings};
 
 use crate::{Component, Error, Mca, Result, Value, logging};
 
 /// A plugin's checked root module. Its library is never unloaded.
-pub(crate) type Loaded = Box<dyn Any + Send + Sync>;
+pub(crate) struct Loaded {
+    root: Box<dyn Any + Send + Sync>,
+    _library: ManuallyDrop<RawLibrary>,
+}
 
 /// Ends the job after a panic in a module, given the plugin's description and the cause.
 pub type Fatal = extern "C" fn(source: RStr<'_>, cause: RStr<'_>);
@@ -62,23 +67,35 @@ impl Component {
     /// The plugin's root module, such as `OpenBtl`.
     pub fn load<Root: RootModule + Send + Sync>(&self) -> Result<Root> {
         let file = self.file.as_deref().ok_or_else(|| Error::new("it is built in, and no plugin"))?;
-        let loaded = self.loaded.get_or_init(|| Ok(Box::new(load::<Root>(file).map_err(|error| summary(&error))?)));
-        let root = loaded.as_ref().map_err(Error::clone)?.downcast_ref();
+        let loaded = self.loaded.get_or_init(|| load::<Root>(file));
+        let root = loaded.as_ref().map_err(Error::clone)?.root.downcast_ref();
         root.copied().ok_or_else(|| Error::new("it belongs to another framework"))
     }
 }
 
-/// `RootModule::load_from_file` would give the first plugin for every later path.
-fn load<Root: RootModule>(file: &Path) -> std::result::Result<Root, LibraryError> {
-    lib_header_from_path(file)?.init_root_module()
+/// `RootModule::load_from_file` would give the first plugin for every later path, and its checker's tables would stay
+/// for good, which valgrind reports as lost.
+fn load<Root: RootModule + Send + Sync>(file: &Path) -> Result<Loaded> {
+    let library = ManuallyDrop::new(RawLibrary::load_at(file).map_err(summary)?);
+    // SAFETY: the library is never unloaded.
+    let header = unsafe { lib_header_from_raw_library(&library) }.map_err(summary)?;
+    let layout = header.layout().ok_or_else(mismatch)?;
+    check_layout_compatibility_with_globals(Root::LAYOUT, layout, &CheckingGlobals::new()).map_err(|_| mismatch())?;
+    // SAFETY: the layout has just been checked.
+    let root = unsafe { header.init_root_module_with_unchecked_layout::<Root>() }.map_err(summary)?;
+    Ok(Loaded { root: Box::new(root), _library: library })
+}
+
+fn mismatch() -> Error {
+    Error::new("it was built for another version of the interface, or for another framework than it declares")
 }
 
 /// One line in place of `abi_stable`'s hundreds.
-fn summary(error: &LibraryError) -> Error {
+fn summary(error: LibraryError) -> Error {
     match error {
         LibraryError::OpenError { err, .. } => Error::new(err),
         LibraryError::GetSymbolError { .. } => Error::new("it has a manifest, but no constructor from export_plugin!"),
         LibraryError::RootModule { .. } => Error::new("it failed while it was being loaded"),
-        _ => Error::new("it was built for another version of the interface, or for another framework than it declares"),
+        _ => mismatch(),
     }
 }

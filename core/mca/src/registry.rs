@@ -11,7 +11,6 @@ const CHECKED: &str = "WEFT_SETTINGS_CHECKED";
 const COMPONENT_PATH: &str = "mca_component_path";
 
 /// All components and parameters, checked.
-#[derive(Debug)]
 pub struct Mca {
     pub(crate) catalogue: Catalogue,
     warnings: Vec<String>,

@@ -9,7 +9,7 @@ use crate::{Component, Error, Mca, Result, Setting, Value, open_mpi};
 const IMPLIED: (&str, &str) = ("btl", "self");
 
 /// One component, and what selection made of it.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Choice<'a> {
     pub component: &'a Component,
     pub priority: i64,
@@ -18,7 +18,7 @@ pub struct Choice<'a> {
     pub reason: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Selection<'a> {
     /// Highest priority first. The order of a user's list does not count, as in Open MPI.
     pub chosen: Vec<Choice<'a>>,
@@ -169,7 +169,7 @@ mod tests {
     fn a_misspelt_component_gets_a_suggestion() {
         let expected = "no btl component is named \"shn\" (from --mca btl ofi,shn)\n  \
                         did you mean \"shm\"? available: self, shm, tcp, ofi";
-        assert_eq!(configured(&[("btl", "ofi,shn")]).unwrap_err().to_string(), expected);
+        assert_eq!(configured(&[("btl", "ofi,shn")]).err().unwrap().to_string(), expected);
     }
 
     #[test]

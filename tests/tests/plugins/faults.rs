@@ -99,8 +99,8 @@ fn faults_in_an_io() {
 
 #[test]
 fn faults_in_a_pml() {
-    let (open, send) = ("let inner = host.open_pml", "self.inner.send(wiring");
-    let (receive, close) = ("self.inner.receive(done", "self.inner.close()");
+    let (open, send) = ("let inner = host.open_pml", "self.inner.send(wiring, header, mode");
+    let (receive, close) = ("self.inner.receive(done, wanted", "self.inner.close()");
     let plugin = each_fault_breaks_its_rule(
         "pml",
         &[

@@ -1,7 +1,7 @@
 //! Performance variables: four counters for each transport. They add up over all of the process's instances.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use weft_datatype::Basic;
 use weft_mca::{Component, Mca};
@@ -20,7 +20,7 @@ const COUNTERS: [(&str, &str); 4] = [
 ];
 
 /// By transport, in the order of [`COUNTERS`].
-type Counts = HashMap<String, [u64; 4]>;
+type Counts = BTreeMap<String, [u64; 4]>;
 
 #[derive(Default)]
 pub(super) struct State {
