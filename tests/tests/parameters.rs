@@ -82,6 +82,9 @@ fn open_mpi_settings_warn_once_or_not_at_all() {
         .run()
         .success()
         .reports_nothing();
+    let exclusions = ["--mca", "io", "^ompio", "--mca", "coll", "^tuned,hcoll", "--mca", "osc", "^pt2pt"];
+    let why = |framework| command("weft").args(["info", "--why", framework]).args(exclusions).run().success().stdout;
+    assert!(["io", "coll", "osc"].map(why).iter().all(|reasons| !reasons.contains("left out")));
     ring(&["--mca", "btl", "openib,vader,self"]).run().success().reports_once("Weft lacks");
     ring(&[]).env("OMPI_MCA_btl_shm_priorty", "1").run().success().reports_once("did you mean \"btl_shm_priority\"?");
 }

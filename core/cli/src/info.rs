@@ -76,13 +76,11 @@ struct Group<'a> {
 
 impl Group<'_> {
     fn summary(&self) -> Option<String> {
-        let Component { help, aliases, .. } = self.component?;
-        let help = help.trim().trim_end_matches('.');
-        Some(if aliases.is_empty() {
-            format!("{help}.")
-        } else {
-            format!("{help}. Also named {}.", aliases.join(", "))
-        })
+        let Component { help, aliases, stands_in_for, .. } = self.component?;
+        let lists = [("Also named", aliases), ("Stands in for", stands_in_for)];
+        let notes = lists.iter().filter(|(_, names)| !names.is_empty());
+        let notes: String = notes.map(|(lead, names)| format!(" {lead} {}.", names.join(", "))).collect();
+        Some(format!("{}.{notes}", help.trim().trim_end_matches('.')))
     }
 
     fn write_text(&self, out: &mut impl Write) -> io::Result<()> {

@@ -15,6 +15,8 @@ pub struct Component {
     pub framework: String,
     pub name: String,
     pub aliases: Vec<String>,
+    /// Other MPIs' components whose work it does. Listing one of them chooses it, but excluding one leaves it in.
+    pub stands_in_for: Vec<String>,
     pub help: String,
     /// The plugin's file, or `None` for a component that is built in.
     pub file: Option<PathBuf>,
@@ -42,8 +44,17 @@ impl Component {
     }
 
     fn new(manifest: Manifest, file: Option<PathBuf>) -> Self {
-        let Manifest { framework, name, aliases, help, .. } = manifest;
-        Self { framework, name, aliases, help, file, loaded: OnceLock::new(), description: OnceLock::new() }
+        let Manifest { framework, name, aliases, stands_in_for, help, .. } = manifest;
+        Self {
+            framework,
+            name,
+            aliases,
+            stands_in_for,
+            help,
+            file,
+            loaded: OnceLock::new(),
+            description: OnceLock::new(),
+        }
     }
 
     /// `btl_shm`, with which the names of its parameters start.
@@ -52,6 +63,10 @@ impl Component {
     }
 
     pub fn answers_to(&self, name: &str) -> bool {
+        self.is_named(name) || self.stands_in_for.iter().any(|other| other == name)
+    }
+
+    pub(crate) fn is_named(&self, name: &str) -> bool {
         self.name == name || self.aliases.iter().any(|alias| alias == name)
     }
 }
@@ -123,8 +138,7 @@ impl Catalogue {
     pub fn add_plugin(&mut self, file: &Path) -> Result<()> {
         let (manifest, parameters) = read_plugin(file)?;
         let Manifest { framework, name, .. } = &manifest;
-        if let Some(first) =
-            self.components.iter().find(|other| other.framework == *framework && other.answers_to(name))
+        if let Some(first) = self.components.iter().find(|other| other.framework == *framework && other.is_named(name))
         {
             if first.file.as_deref().is_some_and(|first| first.canonicalize().ok() == file.canonicalize().ok()) {
                 return Ok(());

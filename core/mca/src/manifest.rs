@@ -31,6 +31,7 @@ pub(crate) struct Manifest {
     pub interface: i64,
     pub priority: i64,
     pub aliases: Vec<String>,
+    pub stands_in_for: Vec<String>,
     pub help: String,
     parameters: BTreeMap<String, Declaration>,
 }

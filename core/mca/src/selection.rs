@@ -64,7 +64,8 @@ impl Mca {
         let (request, source) = (Request::new(setting), &setting.source);
         let mut selection = Selection { chosen: Vec::new(), left_out: Vec::new() };
         for component in self.components_of(framework) {
-            let named = request.names.iter().any(|name| component.answers_to(name));
+            let means = if request.excludes { Component::is_named } else { Component::answers_to };
+            let named = request.names.iter().any(|name| means(component, name));
             let asked = named && !request.excludes;
             let (chosen, reason) = match (named, request.excludes) {
                 (true, false) => (true, format!("chosen, since it is listed (from {source})")),
@@ -143,7 +144,9 @@ mod tests {
     fn configured(settings: &[(&str, &str)]) -> Result<Mca> {
         let mut catalogue = Catalogue::built_in()?;
         let ring = "aliases = ['vader']\n[parameters.ring_size]\ntype = 'size'\ndefault = '4K'\nmin = 64\nhelp = ''";
-        for (name, priority, rest) in [("self", 100, ""), ("shm", 50, ring), ("tcp", 20, ""), ("ofi", 10, "")] {
+        for (name, priority, rest) in
+            [("self", 100, ""), ("shm", 50, ring), ("tcp", 20, "stands_in_for = ['usnic']"), ("ofi", 10, "")]
+        {
             catalogue.add_text(&format!("framework = 'btl'\nname = '{name}'\npriority = {priority}\n{rest}"))?;
         }
         let given = settings.iter().map(|(name, text)| Given::new(name, text, format!("--mca {name} {text}")));
@@ -161,6 +164,8 @@ mod tests {
         assert_eq!(chosen(&[]), ("self shm tcp ofi".into(), 0));
         assert_eq!(chosen(&[("btl", "ofi, Vader")]), ("self shm ofi".into(), 0));
         assert_eq!(chosen(&[("btl", "^tcp,uct,openib"), ("mtl", "^psm2")]), ("self shm ofi".into(), 0));
+        assert_eq!(chosen(&[("btl", "usnic")]), ("self tcp".into(), 0));
+        assert_eq!(chosen(&[("btl", "^usnic,vader")]), ("self tcp ofi".into(), 0));
         assert_eq!(chosen(&[("btl", "openib,tcp")]), ("self tcp".into(), 1));
         assert_eq!(chosen(&[("btl_ofi_priority", "60")]), ("self ofi shm tcp".into(), 0));
     }
