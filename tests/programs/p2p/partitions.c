@@ -28,10 +28,9 @@ static void differently_cut(int total) {
             CHECK_CLASS(MPI_Pready(8, request), MPI_ERR_ARG);
             MPI_Pready(2, request);
         } else {
-            do MPI_Parrived(request, 2, &arrived);
-            while (!arrived);
+            for (arrived = !total; !arrived;) MPI_Parrived(request, 2, &arrived);
             MPI_Parrived(request, 1, &arrived);
-            CHECK(arrived == (total == 0));
+            CHECK(!arrived);
             MPI_Send(NULL, 0, MPI_INT, 0, 2, WORLD);
         }
         MPI_Wait(&request, &status);

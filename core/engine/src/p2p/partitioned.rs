@@ -50,8 +50,11 @@ impl Recipe for Rounds {
     fn start(&self) -> Result<Operation> {
         let this = self.0.clone();
         this.round.update(|round| round.wrapping_add(1) & i32::MAX);
-        let expects = this.side == Side::Receiver && this.peer != Rank::NULL;
-        let missing = if expects { this.partition_bytes() } else { usize::from(this.side == Side::Sender) };
+        let missing = match this.side {
+            Side::Sender => 1,
+            Side::Receiver if this.peer == Rank::NULL => 0,
+            Side::Receiver => this.partition_bytes().max(1),
+        };
         this.missing.borrow_mut().fill(missing);
         this.unready.set(this.partitions);
         let comm = &self.0.comm;
@@ -73,6 +76,10 @@ impl Partitioned {
 
     async fn send_round(self: Rc<Self>) -> Result {
         self.comm.runtime().until(|| self.unready.get() == 0).await;
+        if self.data.bytes() == 0 {
+            // The receiver still learns that all is ready.
+            self.send_bytes(0, 0)?;
+        }
         for transfer in self.sending.take() {
             transfer.await;
         }
@@ -86,19 +93,20 @@ impl Partitioned {
         let (runtime, whole) = (self.comm.runtime(), self.data.buffer());
         let wanted = Envelope { context: self.context, source: self.peer.0, tag: self.round.get() };
         let mut arriving: Vec<(Transfer, Range<usize>)> = Vec::new();
-        let (mut claimed, mut overrun) = (0, false);
+        let (mut claimed, mut overrun) = (None, false);
         let received = runtime.until(|| {
             while let Some(claim) = runtime.claim(&wanted) {
                 let (start, len) = (claim.outcome.stamp as usize, claim.outcome.len);
                 overrun |= start.saturating_add(len) > whole.len();
                 let bytes = start.min(whole.len())..start.saturating_add(len).min(whole.len());
-                claimed += bytes.len();
+                *claimed.get_or_insert(0) += bytes.len();
                 arriving.push((runtime.receive_claimed(claim, &part(&whole, bytes.start, bytes.len())), bytes));
             }
             arriving.extract_if(.., |(transfer, _)| transfer.is_complete()).for_each(|(_, bytes)| self.arrived(bytes));
-            claimed >= whole.len() && arriving.is_empty()
+            claimed >= Some(whole.len()) && arriving.is_empty()
         });
         received.await;
+        self.missing.borrow_mut().fill(0);
         ensure!(!overrun, Truncate, "rank {} sends more than the {} bytes of the partitions", self.peer, whole.len());
         Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(whole.len() as u64) })
     }
@@ -128,18 +136,23 @@ impl Partitioned {
         }
         missing[run.clone()].fill(0);
         drop(missing);
-        let (runtime, size) = (self.comm.runtime(), self.partition_bytes());
-        if let Some(Header { envelope, to, .. }) = header(&self.comm, self.peer, self.tag)?.filter(|_| size > 0) {
-            let envelope = Envelope { context: self.context, tag: self.round.get(), ..envelope };
-            let header = Header { envelope, stamp: (run.start * size) as u64, to };
-            let data = part(&self.data.buffer(), run.start * size, run.len() * size);
-            if !runtime.try_send(&header, &data) {
-                let transfer = runtime.send(&header, Mode::Standard, &data);
-                self.sending.borrow_mut().push(transfer);
-            }
+        let size = self.partition_bytes();
+        if size > 0 {
+            self.send_bytes(run.start * size, run.len() * size)?;
         }
         self.unready.update(|unready| unready - run.len());
-        runtime.note_activity();
+        self.comm.runtime().note_activity();
+        Ok(())
+    }
+
+    fn send_bytes(&self, start: usize, len: usize) -> Result {
+        let Some(Header { envelope, to, .. }) = header(&self.comm, self.peer, self.tag)? else { return Ok(()) };
+        let envelope = Envelope { context: self.context, tag: self.round.get(), ..envelope };
+        let (header, data) = (Header { envelope, stamp: start as u64, to }, part(&self.data.buffer(), start, len));
+        if !self.comm.runtime().try_send(&header, &data) {
+            let transfer = self.comm.runtime().send(&header, Mode::Standard, &data);
+            self.sending.borrow_mut().push(transfer);
+        }
         Ok(())
     }
 
