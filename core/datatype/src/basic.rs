@@ -99,7 +99,7 @@ predefined! {
     UnsignedLong 0x0e "MPI_UNSIGNED_LONG" 8 4 Integer(Unsigned);
     UnsignedLongLong 0x0f "MPI_UNSIGNED_LONG_LONG" 8 8 Integer(Unsigned);
     Float 0x10 "MPI_FLOAT" 4 4 Real(Float);
-    CFloatComplex 0x12 "MPI_C_FLOAT_COMPLEX" 8 8 Complex(Float);
+    CFloatComplex 0x12 "MPI_C_COMPLEX" 8 8 Complex(Float);
     CxxFloatComplex 0x13 "MPI_CXX_FLOAT_COMPLEX" 8 8 Complex(Float);
     Double 0x14 "MPI_DOUBLE" 8 8 Real(Float);
     CDoubleComplex 0x16 "MPI_C_DOUBLE_COMPLEX" 16 16 Complex(Float);

@@ -49,7 +49,8 @@ static void contents_outlive_the_old_type(void) {
     MPI_Type_free(&inner);
     MPI_Type_get_contents_c(outer, 0, 0, 3, 1, NULL, NULL, large, &old);
     CHECK(large[0] == 1LL << 33 && large[1] == 2 && large[2] == -5);
-    MPI_Type_size(old, &small), CHECK_CLASS(MPI_Type_free(&old), MPI_SUCCESS);
+    MPI_Type_size(old, &small);
+    CHECK_CLASS(MPI_Type_free(&old), MPI_SUCCESS);
     CHECK(small == 6);
     MPI_Type_size(outer, &small), MPI_Type_size_c(outer, &bytes);
     CHECK(small == MPI_UNDEFINED && bytes == 12LL << 33);

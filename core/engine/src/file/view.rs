@@ -42,7 +42,7 @@ impl View {
         );
         let Some(first) = displacement.checked_add(tile.true_lb() as i64).filter(|first| *first >= 0) else {
             fail!(
-                Type,
+                Io,
                 "filetype begins {} bytes from the displacement {displacement}, outside any file",
                 tile.true_lb()
             );
@@ -97,6 +97,21 @@ pub(super) fn natural(value: Offset, name: &str) -> Result<u64> {
     value.try_into().map_err(|_| Error::argument(Class::Arg, name, value, "which is negative"))
 }
 
+/// A filetype's blocks never go backwards, and overlap only in a file that is not written.
+fn check_order(tile: &Type, mode: Mode) -> Result {
+    if tile.is_ascending(1) {
+        return Ok(());
+    }
+    ensure!(mode.has(Mode::RDONLY), Io, "the blocks of filetype overlap or go backwards");
+    let (mut latest, mut ordered) = (i64::MIN, true);
+    tile.for_each_run(0, tile.size(), |run| {
+        let last = run.offset + run.stride * (run.count as i64 - 1);
+        ordered &= std::mem::replace(&mut latest, last) <= run.offset && run.offset <= last;
+    });
+    ensure!(ordered, Io, "the blocks of filetype go backwards");
+    Ok(())
+}
+
 pub fn set_view(
     mpi: &Process,
     file: &File,
@@ -115,7 +130,8 @@ pub fn set_view(
         } else {
             natural(displacement, "the displacement")? as Offset
         };
-        View::new(displacement, etype, filetype, Representation::named(mpi, datarep)?)
+        let view = View::new(displacement, etype, filetype, Representation::named(mpi, datarep)?)?;
+        check_order(&view.tile, file.mode).map(|()| view)
     };
     file.together(async {
         let same = BuildHasherDefault::<DefaultHasher>::new().hash_one(datarep);
