@@ -22,6 +22,18 @@ COMPILER = CACHE / "abi-cc"
 MPI4PY = "4.1.2"
 FOLDERS = "attr coll comm datatype errhan errors group info init io mpi_t part pt2pt rma spawn threads topo".split()
 FORTRAN_FOLDERS = ["f77", "f90", "f08"]
+NAMED = ["-fname", "data"]
+# The ranks and the arguments are those of ROMIO's runtests script.
+ROMIO_RUNS = [
+    (4, NAMED, "simple async async-multiple atomicity coll_test excl file_info noncontig_coll2"),
+    (4, NAMED, "misc shared_fp ordered_fp split_coll psimple"),
+    (2, NAMED, "i_noncontig noncontig noncontig_coll"),
+    (1, NAMED, "error status"),
+    (4, ["-h", "-f", "data"], "aggregation1"),
+    (4, ["data"], "aggregation2 hindexed darray_read"),
+    (2, ["data"], "types_with_zeros"),
+    (1, [], "syshints"),
+]
 
 
 def says_no_errors(status: int, output: str) -> bool:
@@ -170,20 +182,37 @@ def mpi4py_cases(excluded: list[str]) -> Iterator[Case]:
         yield from (Case(f"mpi4py/{path.stem}", ranks, command, succeeds) for ranks in (2, 3))
 
 
+def romio_cases() -> Iterator[Case]:
+    source = installed("mpich-source", '"$1" mpich', HERE / "debian-source")
+    script = """
+        tar -xf "$1"/mpich_*.orig.tar.* --strip-components=5 --wildcards '*/src/mpi/romio/test'
+        rm Makefile.*
+        cp misc.c.in misc.c
+        printf 'CC = %s\\nCFLAGS = -w -DMPIO_Request=MPI_Request -DMPIO_Wait=MPI_Wait\\n' "$2" >Makefile
+    """
+    folder = installed("romio", script, source, COMPILER)
+    for ranks, arguments, programs in ROMIO_RUNS:
+        for program in programs.split():
+            yield Case(f"romio/{program}", ranks, [str(folder / program), *arguments], says_no_errors)
+    yield Case("romio/external32", 1, [str(folder / "external32")], succeeds)
+
+
 def cases(names: list[str], excluded: list[str]) -> list[Case]:
     """The distinct tests that the names choose, ready to run unless they are excluded."""
-    names = [name.rstrip("/") for name in names] or [*FOLDERS, "mpi4py"]
+    names = [name.rstrip("/") for name in names] or [*FOLDERS, "romio", "mpi4py"]
     found: list[Case] = []
     for folder in dict.fromkeys(name.split("/")[0] for name in names):
         if folder == "mpi4py":
             found += mpi4py_cases(excluded)
+        elif folder == "romio":
+            found += romio_cases()
         elif folder in FOLDERS + FORTRAN_FOLDERS:
             found += mpich_lines(mpich_tree(folder in FORTRAN_FOLDERS), folder)
     chosen: dict[str, Case] = {}
     for name in names:
         matching = [case for case in found if any(fnmatch.fnmatch(case.name, it) for it in (name, f"{name}/*"))]
         if not matching:
-            sys.exit(f"no test is named {name}; the folders are {', '.join(FOLDERS + FORTRAN_FOLDERS)} and mpi4py")
+            sys.exit(f"no test is named {name}; the folders are {', '.join(FOLDERS + FORTRAN_FOLDERS)}, romio and mpi4py")
         chosen |= {str(case): case for case in matching}
     compiled = [case for case in chosen.values() if not case.name.startswith("mpi4py/")]
     build([case for case in compiled if not any(fnmatch.fnmatch(case.name, pattern) for pattern in excluded)])

@@ -7,14 +7,17 @@ fn a_component_is_chosen_by_hint_then_by_list_then_by_what_suits() {
     let program = compile("file/chosen.c");
     // A known file system, whatever the checkout is on.
     let folder = tempfile::tempdir_in("/dev/shm").expect("/dev/shm is writable");
-    let run = |options: &[&str], hints: &[&str]| mpirun(2).args(options).arg(&program).args(hints).current_dir(&folder).run();
+    let run =
+        |options: &[&str], hints: &[&str]| mpirun(2).args(options).arg(&program).args(hints).current_dir(&folder).run();
     run(&[], &[]).success().prints("weft_io=local");
     run(&["--mca", "io", "romio321"], &[]).success().prints("weft_io=local").reports_nothing();
     run(&["--mca", "io", "ompio", "--mca", "io_local_map", "false"], &[]).success().prints("weft_io=shared");
     run(&["--mca", "io", "^local"], &["cb_nodes", "1", "striping_unit", "65536"])
         .success()
         .prints("weft_io=shared cb_nodes=1 striping_unit=65536");
-    run(&["--mca", "io", "local"], &["weft_io", "shared", "cb_nodes", "many"]).success().prints("weft_io=shared cb_nodes=2");
+    run(&["--mca", "io", "local"], &["weft_io", "shared", "cb_nodes", "many"])
+        .success()
+        .prints("weft_io=shared cb_nodes=2");
     run(&[], &["weft_io", "shard"]).failure().reports("did you mean \"shared\"");
 }
 
@@ -45,5 +48,10 @@ fn ranks_on_two_hosts_share_views_and_a_pointer() {
 #[test]
 fn views_may_cross_the_edges_of_mappings() {
     let folder = scratch();
-    mpirun(2).args(["--mca", "io_local_window_size", "64K"]).arg(compile("file/views.c")).current_dir(&folder).run().success();
+    mpirun(2)
+        .args(["--mca", "io_local_window_size", "64K"])
+        .arg(compile("file/views.c"))
+        .current_dir(&folder)
+        .run()
+        .success();
 }
