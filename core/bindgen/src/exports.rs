@@ -15,6 +15,7 @@ pub fn build_face(family: Family) -> std::io::Result<()> {
         code.extend(function.forms().iter().map(|&wide| Export { function, family, wide }.generate()));
     }
     code += &conversions(family);
+    code += &crate::fortran::face_data(family);
     let folder = std::env::var_os("OUT_DIR").ok_or_else(|| std::io::Error::other("cargo did not set OUT_DIR"))?;
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{}", family.sonames()[0]);
@@ -67,8 +68,10 @@ impl Export<'_> {
             let values: Vec<_> = parameters.iter().map(|p| format!("c_{} as i64", p.name)).collect();
             format!("fail::<Abi>(&CALL, {:?}, &[{}], {}, error)", shown.join(" "), values.join(", "), self.subject())
         };
+        // Fortran's own forms go by the names that the program used.
+        let shown_name = name.replace("X_Weft_", "_");
         let body = format!(
-            "static CALL: Call = Call::new({name:?});\nconst WIDE: bool = {};\n\
+            "static CALL: Call = Call::new({shown_name:?});\nconst WIDE: bool = {};\n\
              let outcome = (|| -> Result<()> {{\n{entry};\n{before}\
              let outcome: Result<_> = {expression};\n{always}let {} = outcome?;\n{after}Ok(())\n}})();\n\
              match outcome {{ Ok(()) => 0, Err(error) => {failure} }}",

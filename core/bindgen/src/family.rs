@@ -38,6 +38,15 @@ impl Family {
         }
     }
 
+    /// The names of the family's Fortran libraries. The face has their entry points itself.
+    pub fn fortran_sonames(self) -> &'static [&'static str] {
+        match self {
+            Family::Standard => &[],
+            Family::Mpich => &["libmpifort.so.12", "libmpichfort.so.12", "libmpifort.so.0"],
+            Family::OpenMpi => &["libmpi_mpifh.so.40", "libmpi_usempif08.so.40", "libmpi_usempi_ignore_tkr.so.40"],
+        }
+    }
+
     /// The names of the family's C++ library, which works on top of the face. Where it is not installed the face
     /// stands in for it, since most C++ programs link it and then call only C's functions.
     pub fn last_resort_sonames(self) -> &'static [&'static str] {

@@ -7,6 +7,7 @@ mod codecs;
 pub mod constants;
 mod exports;
 pub mod family;
+pub mod fortran;
 mod inputs;
 pub mod kind;
 mod outputs;

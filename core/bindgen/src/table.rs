@@ -10,7 +10,7 @@ macro_rules! chapters {
 
 const CHAPTERS: &[(&str, &str)] = chapters!(
     "environment" "session" "p2p" "request" "datatype" "pack" "collective" "op" "group" "comm" "attribute" "topology"
-    "errors" "info" "dynamic" "window" "file" "tools" "foreign" "mpich" "openmpi"
+    "errors" "info" "dynamic" "window" "file" "tools" "fortran" "foreign" "mpich" "openmpi"
 );
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -31,6 +31,7 @@ pub fn run(options: &Options) -> Result<()> {
     tree.copy("lib/libmpi_abi.so.1", &built.join("libmpi_abi.so"))?;
     tree.link("lib/libmpi_abi.so", "libmpi_abi.so.1")?;
     tree.write("include/mpi.h", weft_bindgen::header())?;
+    crate::fortran::add(&mut tree, &options.prefix)?;
     if !options.standard_only {
         add_other_faces(&mut tree, built)?;
     }
@@ -53,7 +54,11 @@ fn add_other_faces(tree: &mut Tree, built: &Path) -> Result<()> {
     for family in [Family::Mpich, Family::OpenMpi] {
         let file = family.file();
         tree.copy(&format!("{FOLDER}/{file}"), &built.join(file))?;
-        family.sonames().iter().try_for_each(|name| tree.link(&format!("{FOLDER}/{name}"), file))?;
+        family
+            .sonames()
+            .iter()
+            .chain(family.fortran_sonames())
+            .try_for_each(|name| tree.link(&format!("{FOLDER}/{name}"), file))?;
         for name in family.last_resort_sonames() {
             tree.link(&format!("{FOLDER}/{LAST_RESORT}/{name}"), format!("../{file}"))?;
         }

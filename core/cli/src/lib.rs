@@ -4,6 +4,7 @@
 extern crate weft_engine as _;
 
 mod assemble;
+mod fortran;
 mod info;
 mod manual;
 mod plugin;

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail};
@@ -87,7 +87,9 @@ impl Language {
         }
         let (own, passed): (Vec<_>, Vec<_>) =
             arguments.iter().cloned().partition(|word| query(word).is_some() || self.named_compiler(word).is_some());
-        let invocation = Invocation { language: self, prefix: own_prefix()?, compiler: self.compiler(&own), passed };
+        let (prefix, compiler) = (own_prefix()?, self.compiler(&own));
+        let modules = if self.name == "Fortran" { crate::fortran::own_modules(&compiler, prefix)? } else { None };
+        let invocation = Invocation { language: self, prefix, compiler, modules, passed };
         match own.iter().find_map(|word| query(word)) {
             Some(query) => writeln!(std::io::stdout(), "{}", invocation.answer(query)?)?,
             None => return invocation.run(),
@@ -127,18 +129,25 @@ struct Invocation<'a> {
     language: &'a Language,
     prefix: &'a Path,
     compiler: Vec<OsString>,
+    /// Fortran's modules, where those of the prefix do not suit the compiler.
+    modules: Option<PathBuf>,
     passed: Vec<OsString>,
 }
 
 impl Invocation<'_> {
-    fn with_folder(&self, flag: &str, folder: &str) -> OsString {
+    fn with_folder(&self, flag: &str, folder: impl AsRef<Path>) -> OsString {
         let mut word = OsString::from(flag);
         word.push(self.prefix.join(folder));
         word
     }
 
+    fn include_folders(&self, flag: &str) -> Vec<OsString> {
+        let modules = self.modules.iter().map(|folder| self.with_folder(flag, folder));
+        modules.chain([self.with_folder(flag, "include")]).collect()
+    }
+
     fn compile_flags(&self) -> Vec<OsString> {
-        vec![self.with_folder("-I", "include")]
+        self.include_folders("-I")
     }
 
     fn link_flags(&self) -> Vec<OsString> {
@@ -165,7 +174,7 @@ impl Invocation<'_> {
             "compile" => self.compile_flags(),
             "link" => self.link_flags(),
             "command" => self.compiler.clone(),
-            "incdirs" => vec![self.with_folder("", "include")],
+            "incdirs" => self.include_folders(""),
             "libdirs" => vec![self.with_folder("", "lib")],
             "libs" => self.language.libraries.iter().map(OsString::from).collect(),
             "version" => return Ok(self.version()),

@@ -1,6 +1,7 @@
 //! Programs that were built against other MPIs, on Weft's faces.
 
 mod behaviour;
+mod fortran;
 mod headers;
 mod misuse;
 mod peer;

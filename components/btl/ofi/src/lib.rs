@@ -43,6 +43,8 @@ pub struct Ofi {
     free_buffers: Vec<BufferId>,
     send_buffers: usize,
     reserved: usize,
+    /// Whether a packet was injected since the provider last ran. Some send it only then.
+    injected: bool,
     reader: Reader,
     failures: VecDeque<(Peer, String)>,
     leaving: bool,
@@ -74,6 +76,7 @@ impl Ofi {
             free_buffers: Vec::new(),
             send_buffers: 0,
             reserved: 0,
+            injected: false,
             failures: VecDeque::new(),
             leaving: false,
         })
@@ -227,7 +230,7 @@ impl Btl for Ofi {
     fn push(&mut self) -> bool {
         self.send_all();
         let is_sending = |this: &Self| this.busy.iter().any(|&index| this.links[index].is_sending());
-        if is_sending(self) {
+        if self.injected || is_sending(self) {
             self.collect();
         }
         !is_sending(self)

@@ -59,7 +59,8 @@ impl Link {
             sends_in_flight: 0,
             reads_in_flight: 0,
             next_to_send: 0,
-            unanswered: 0,
+            // A provider may still have to introduce the two sides to each other.
+            unanswered: usize::MAX / 2,
             stall: None,
             next_to_receive: 0,
             early: HashMap::new(),

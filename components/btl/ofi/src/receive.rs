@@ -81,6 +81,7 @@ impl Ofi {
     /// Drives the provider, and says whether anything completed.
     #[inline]
     pub(crate) fn collect(&mut self) -> bool {
+        self.injected = false;
         let reader = &mut self.reader;
         let polled = reader.post(&mut self.port).and_then(|()| {
             self.port.poll(|completion| match completion.operation {

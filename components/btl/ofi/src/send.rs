@@ -97,6 +97,7 @@ impl Ofi {
                 Err(cause) => return self.fail(index, cause),
             }
             link.waiting.pop_front();
+            self.injected |= inject;
             link.unanswered += len;
             link.stall = None;
         }

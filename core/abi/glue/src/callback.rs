@@ -12,7 +12,7 @@ use weft_engine::args::{
 };
 use weft_engine::attribute::{CopyCallback, DeleteCallback};
 use weft_engine::errors::ErrorCallback;
-use weft_engine::{Address, AttributeValue, Error, ErrorCode, Result};
+use weft_engine::{Address, AttributeValue, Error, ErrorCode, Result, Status};
 
 use crate::cxx::{Detour, Role};
 use crate::face::{Face, Translation};
@@ -28,7 +28,7 @@ pub(crate) unsafe fn function<T: Copy>(address: usize) -> Option<T> {
     (address != 0).then(|| unsafe { std::mem::transmute_copy(&address) })
 }
 
-fn checked<F: Face>(code: i32, callback: &str) -> Result {
+pub(crate) fn checked<F: Face>(code: i32, callback: &str) -> Result {
     let failure = || format!("the program's {callback} callback returned {code}");
     if code == 0 { Ok(()) } else { Err(Error::with_code(ErrorCode((F::ERROR.decode)(code.into()) as i32), failure())) }
 }
@@ -167,16 +167,21 @@ pub unsafe fn delete<F: Face>(address: usize, state: usize, encode: Translation)
 pub unsafe fn grequest_query<F: Face>(address: usize, state: usize) -> QueryFunction {
     // SAFETY: this is `MPI_Grequest_query_function`.
     let query = unsafe { function::<extern "C-unwind" fn(usize, usize) -> i32>(address) };
-    Rc::new(move |status| {
-        let mut space = [0_u64; LARGEST_STATUS / 2];
-        let pointer = space.as_mut_ptr() as usize;
-        // SAFETY: `space` has room for any face's status.
-        unsafe { store_status::<F>(pointer, status) };
-        let code = query.map_or(0, |query| query(state, pointer));
-        // SAFETY: likewise.
-        *status = unsafe { load_status::<F>(pointer, "status") }?;
-        checked::<F>(code, "query")
-    })
+    let call = move |pointer| checked::<F>(query.map_or(0, |query| query(state, pointer)), "query");
+    // SAFETY: the function is given a status of this face.
+    Rc::new(move |status| unsafe { lend_status::<F>(status, call) })
+}
+
+/// Lets `change` work on the face's form of a status.
+pub(crate) unsafe fn lend_status<F: Face>(status: &mut Status, change: impl FnOnce(usize) -> Result) -> Result {
+    let mut space = [0_u64; LARGEST_STATUS / 2];
+    let pointer = space.as_mut_ptr() as usize;
+    // SAFETY: `space` has room for any face's status.
+    unsafe { store_status::<F>(pointer, status) };
+    let outcome = change(pointer);
+    // SAFETY: likewise.
+    *status = unsafe { load_status::<F>(pointer, "status") }?;
+    outcome
 }
 
 pub unsafe fn grequest_free<F: Face>(address: usize, state: usize) -> FreeFunction {

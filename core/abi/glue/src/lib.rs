@@ -11,6 +11,7 @@ pub mod cxx;
 mod entry;
 mod face;
 pub mod foreign;
+pub mod fortran;
 mod report;
 mod status;
 mod strings;
@@ -18,6 +19,7 @@ mod values;
 
 /// What generated code has in scope.
 pub mod prelude {
+    pub use weft_abi_fortran;
     pub use weft_engine::args::call::Call;
     pub use weft_engine::args::{ToArg, UNDEFINED};
     pub use weft_engine::*;
@@ -29,7 +31,7 @@ pub mod prelude {
     pub use crate::status::*;
     pub use crate::strings::*;
     pub use crate::values::*;
-    pub use crate::{callback, foreign};
+    pub use crate::{callback, foreign, fortran};
 }
 
 /// Exports functions that copy an attribute as it is, as `MPI_COMM_DUP_FN` does, or that leave it off the copy.

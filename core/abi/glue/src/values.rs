@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use weft_engine::args::{FromArg, ToArg, UNDEFINED};
 use weft_engine::{AttributeValue, Class, Error, Handle, Keyval, Process, Result};
 
-use crate::face::{Face, Translation, UNKNOWN};
+use crate::face::{Face, UNKNOWN};
 
 /// Arrays of requests up to this length are converted on the stack.
 const INLINE_HANDLES: usize = 128;
@@ -163,16 +163,20 @@ pub unsafe fn store_array<C: Word, T: ToArg>(pointer: usize, room: usize, values
     }
 }
 
-pub unsafe fn store_attribute<F: Face>(mpi: &Process, pointer: usize, key: i64, value: &Rc<AttributeValue>) {
-    let translate =
-        |encode: Translation, value: i32| AttributeValue::Predefined(encode(value.into()) as i32).for_c(mpi);
-    let address = match (**value, Keyval(key as i32)) {
-        (AttributeValue::Code(code), _) => translate(F::ERROR.encode, code.0),
-        (AttributeValue::Constant(flavor), Keyval::WIN_CREATE_FLAVOR) => translate(F::FLAVOR.encode, flavor),
-        (AttributeValue::Constant(model), Keyval::WIN_MODEL) => translate(F::MODEL.encode, model),
-        (AttributeValue::Constant(rank), _) => translate(F::RANK.encode, rank),
-        _ => value.for_c(mpi),
+/// The face's own value of a predefined attribute that is a constant.
+pub(crate) fn spelt<F: Face>(key: Keyval, value: &AttributeValue) -> Option<AttributeValue> {
+    let (encode, value) = match (*value, key) {
+        (AttributeValue::Code(code), _) => (F::ERROR.encode, code.0),
+        (AttributeValue::Constant(flavor), Keyval::WIN_CREATE_FLAVOR) => (F::FLAVOR.encode, flavor),
+        (AttributeValue::Constant(model), Keyval::WIN_MODEL) => (F::MODEL.encode, model),
+        (AttributeValue::Constant(rank), _) => (F::RANK.encode, rank),
+        _ => return None,
     };
+    Some(AttributeValue::Predefined(encode(value.into()) as i32))
+}
+
+pub unsafe fn store_attribute<F: Face>(mpi: &Process, pointer: usize, key: i64, value: &Rc<AttributeValue>) {
+    let address = spelt::<F>(Keyval(key as i32), value).as_ref().unwrap_or(value).for_c(mpi);
     // SAFETY: passed on.
     unsafe { store::<usize>(pointer, address.0 as i64) }
 }

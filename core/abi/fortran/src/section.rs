@@ -1,0 +1,203 @@
+//! Array sections, which `mpi_f08` passes by gfortran's descriptors.
+//!
+//! A call sees a section as if its elements lay side by side. One that is over when it returns works on a copy.
+//! One that goes on afterwards gets a datatype that describes the section.
+
+use std::ffi::CStr;
+
+use crate::generated::c::*;
+use crate::handles::answer;
+
+#[repr(C)]
+pub struct Descriptor {
+    pub base: usize,
+    offset: isize,
+    pub element_len: usize,
+    version: i32,
+    rank: u8,
+    type_and_attribute: [u8; 3],
+    /// The unit of the strides, in bytes.
+    span: isize,
+    /// `rank` of stride, lower bound and upper bound follow.
+    dimensions: [[isize; 3]; 0],
+}
+
+/// `count` items, each `stride` bytes after the one before.
+#[derive(Clone, Copy)]
+struct Dimension {
+    count: usize,
+    stride: isize,
+}
+
+impl Descriptor {
+    #[inline]
+    unsafe fn dimensions(this: *const Self) -> impl Iterator<Item = Dimension> + Clone {
+        let listed = std::slice::from_raw_parts((&raw const (*this).dimensions).cast(), (*this).rank.into());
+        listed.iter().map(move |&[stride, lower, upper]: &[isize; 3]| Dimension {
+            count: (upper - lower + 1).max(0) as usize,
+            stride: stride * (*this).span,
+        })
+    }
+
+    /// An array of assumed size has no gaps either, and its last dimension counts as empty.
+    #[inline]
+    unsafe fn has_gaps(this: *const Self) -> bool {
+        let (mut dense, mut gaps) = ((*this).element_len, false);
+        for Dimension { count, stride } in Self::dimensions(this) {
+            gaps |= count > 1 && stride != dense as isize;
+            dense *= count;
+        }
+        gaps && dense > 0
+    }
+}
+
+/// Calls `visit` with the address and length of each run of adjacent bytes, in the order of the elements.
+fn for_each_run(address: usize, len: usize, dimensions: &[Dimension], visit: &mut impl FnMut(usize, usize)) {
+    match dimensions {
+        [] => visit(address, len),
+        [only] if only.stride == len as isize => visit(address, len * only.count),
+        [inner @ .., outer] => (0..outer.count as isize)
+            .for_each(|at| for_each_run(address.wrapping_add_signed(at * outer.stride), len, inner, visit)),
+    }
+}
+
+/// A buffer for a call that is over when it returns.
+pub struct Copied {
+    section: *const Descriptor,
+    copy: Option<Vec<u128>>,
+    written: bool,
+}
+
+impl Copied {
+    #[inline]
+    pub unsafe fn new(section: usize, written: bool) -> Self {
+        let mut this = Self { section: section as *const Descriptor, copy: None, written };
+        if Descriptor::has_gaps(this.section) {
+            let elements: usize = Descriptor::dimensions(this.section).map(|dimension| dimension.count).product();
+            this.copy = Some(vec![0; (elements * (*this.section).element_len).div_ceil(size_of::<u128>())]);
+            this.pair_runs(|run, copy, len| copy.copy_from_nonoverlapping(run, len));
+        }
+        this
+    }
+
+    #[inline]
+    pub unsafe fn address(&mut self) -> usize {
+        self.copy.as_mut().map_or((*self.section).base, |copy| copy.as_mut_ptr() as usize)
+    }
+
+    unsafe fn pair_runs(&mut self, copy: impl Fn(*mut u8, *mut u8, usize)) {
+        let (mut next, dimensions) = (self.address(), Descriptor::dimensions(self.section).collect::<Vec<_>>());
+        for_each_run((*self.section).base, (*self.section).element_len, &dimensions, &mut |run, len| {
+            copy(run as *mut u8, next as *mut u8, len);
+            next += len;
+        });
+    }
+}
+
+impl Drop for Copied {
+    #[inline]
+    fn drop(&mut self) {
+        if self.written && self.copy.is_some() {
+            // SAFETY: the section is an argument of the call that is still running.
+            unsafe { self.pair_runs(|run, copy, len| run.copy_from_nonoverlapping(copy, len)) }
+        }
+    }
+}
+
+/// The start of a buffer that a call keeps, unless it has gaps.
+#[inline]
+pub unsafe fn contiguous(section: usize) -> Option<usize> {
+    let section = section as *const Descriptor;
+    (!Descriptor::has_gaps(section)).then(|| (*section).base)
+}
+
+/// Reports a section that `call` cannot use, and gives the error code.
+#[cold]
+pub unsafe fn refuse(call: &CStr) -> i32 {
+    PMPIX_Weft_section(call.as_ptr() as usize)
+}
+
+/// A buffer with its count and datatype, for a call that goes on after it returns.
+pub struct Described {
+    pub address: usize,
+    /// Its low half is an ordinary count.
+    pub count: i64,
+    pub datatype: i32,
+    /// C's handles of the datatypes that were made for it.
+    made: Vec<isize>,
+}
+
+impl Described {
+    #[inline]
+    pub unsafe fn new(section: usize, count: i64, datatype: i32) -> Option<Self> {
+        let section = section as *const Descriptor;
+        let mut this = Self { address: (*section).base, count, datatype, made: Vec::new() };
+        if count > 0 && Descriptor::has_gaps(section) {
+            this.describe(section)?;
+        }
+        Some(this)
+    }
+
+    unsafe fn describe(&mut self, section: *const Descriptor) -> Option<()> {
+        let item = PMPI_Type_f2c(self.datatype);
+        let (size, mut bounds) = (answer(|out| PMPI_Type_size(item, out)) as usize, [0_isize; 2]);
+        PMPI_Type_get_extent(item, &raw mut bounds[0] as usize, &raw mut bounds[1] as usize);
+        let len = (*section).element_len;
+        if bounds != [0, size as isize] || size == 0 || !len.is_multiple_of(size) {
+            return None;
+        }
+        let within_element = Dimension { count: len / size, stride: size as isize };
+        let dimensions: Vec<_> = [within_element].into_iter().chain(Descriptor::dimensions(section)).collect();
+        if self.count as usize > dimensions.iter().map(|dimension| dimension.count).product() {
+            return None;
+        }
+        let mut whole = self.first_items(self.count as usize, item, &dimensions);
+        PMPI_Type_commit(&raw mut whole as usize);
+        (self.count, self.datatype) = (1, PMPI_Type_c2f(whole));
+        Some(())
+    }
+
+    /// A datatype for the first `count` items of an array: whole slices of its outermost dimension, and part of one.
+    unsafe fn first_items(&mut self, count: usize, item: isize, dimensions: &[Dimension]) -> isize {
+        let [inner @ .., outer] = dimensions else { return item };
+        let per_slice: usize = inner.iter().map(|dimension| dimension.count).product();
+        let (slices, rest) = ((count / per_slice) as i64, count % per_slice);
+        let slice = self.first_items(per_slice, item, inner);
+        let whole = self.make(|new| PMPI_Type_create_hvector_c(slices, 1, outer.stride as i64, slice, new));
+        if rest == 0 {
+            return whole;
+        }
+        // Fortran's own call takes the two handles in one form for every face.
+        let types = [whole, self.first_items(rest, item, inner)].map(|handle| PMPI_Type_c2f(handle));
+        let (lengths, places, mut both) = ([1, 1], [0, slices as isize * outer.stride], 0);
+        let [lengths, places, types] = [lengths.as_ptr() as usize, places.as_ptr() as usize, types.as_ptr() as usize];
+        let two = 2;
+        crate::generated::type_create_struct(
+            &raw const two as usize,
+            lengths,
+            places,
+            types,
+            &raw mut both as usize,
+            None,
+        );
+        self.made.push(PMPI_Type_f2c(both));
+        PMPI_Type_f2c(both)
+    }
+
+    fn make(&mut self, make: impl FnOnce(usize) -> i32) -> isize {
+        let mut new = 0;
+        make(&raw mut new as usize);
+        self.made.push(new);
+        new
+    }
+}
+
+impl Drop for Described {
+    #[inline]
+    fn drop(&mut self) {
+        for handle in &mut self.made {
+            // SAFETY: it is a handle of ours. The operation keeps the datatype for as long as it needs it.
+            unsafe { PMPI_Type_free(&raw mut *handle as usize) };
+        }
+    }
+}
