@@ -35,7 +35,6 @@ impl Window {
                 self.runtime().wake(target.address.peer);
             } else {
                 self.send_arrival(next, round);
-                self.runtime().push();
             }
             // The sender may be one barrier ahead.
             self.runtime().wait_until(|| own.control.arrivals(round).wrapping_sub(number) <= 1);
@@ -53,7 +52,7 @@ impl Window {
     pub fn post(&self, origins: Vec<u32>, checked: bool) -> Result {
         self.check_not_posted()?;
         for &rank in &origins {
-            self.exposure().link(rank).inbound.completions.expect();
+            self.link(rank).inbound.completions.expect();
             if checked {
                 self.notify(rank, Message::Post);
             }
@@ -94,7 +93,7 @@ impl Window {
         let origins = self.posted.take().ok_or_else(|| Error::new(Cause::Sync, "MPI_Win_post was not called"))?;
         let mut rest = origins.iter().peekable();
         let mut all_completed = || {
-            while rest.next_if(|&&rank| self.exposure().link(rank).inbound.completions.is_even()).is_some() {}
+            while rest.next_if(|&&rank| self.link(rank).inbound.completions.is_even()).is_some() {}
             rest.peek().is_none()
         };
         if waits {

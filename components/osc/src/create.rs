@@ -3,14 +3,16 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
+use weft_plugin_api::btl::Key;
 use weft_plugin_api::{Peer, Region, SharedPlace};
 use weft_runtime::{Block, Members};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::exposure::Exposure;
-use crate::link::Address;
 use crate::memory::{Memory, Placed, nothing};
+use crate::outbox::Address;
 use crate::server::Registration;
+use crate::single_copy::{Exposed, Opening};
 use crate::window::{Claim, Epoch, Reach, Target, Way, Window};
 use crate::{Cause, Error, Osc, Result};
 
@@ -52,11 +54,13 @@ struct Card {
     in_heap: u8,
     /// The sender shares memory with every rank.
     near_all: u8,
-    padding: u8,
+    /// `key` opens the memory, and `memory` says where the sender shows that it is waiting.
+    exposed: u8,
     unit: u64,
     size: u64,
     control: [u64; 2],
     memory: [u64; 2],
+    key: [u64; 4],
 }
 
 /// What a rank asks of a shared window.
@@ -72,6 +76,7 @@ struct Share {
 struct Part {
     registration: Registration,
     allocation: Option<Block>,
+    exposed: Option<Exposed>,
     /// On rank 0 of a shared window, that of all ranks.
     region: Region,
 }
@@ -160,13 +165,19 @@ impl Osc {
             Source::Dynamic => Memory::Attached(RefCell::default()),
             _ => Memory::Fixed(region),
         };
+        let is_private = !region.is_empty() && heap.locate(region).is_none();
+        let is_neighbour = |&peer: &Peer| is_private && peer != self.runtime.me() && self.is_near(peer);
+        let exposed = match plan.members.iter().find(is_neighbour) {
+            Some(neighbour) => Exposed::new(&self.runtime, neighbour, region)?,
+            None => None,
+        };
         let control = Placed::new(heap)?;
-        let make = |number| Exposure::new(number, plan.rank, plan.members.len(), memory, control);
-        Ok(Part { registration: self.server.register(make), allocation, region })
+        let make = |number| Exposure::new(number, plan.rank, plan.members.len(), memory, control, self.batch_size);
+        Ok(Part { registration: self.server.register(make), allocation, exposed, region })
     }
 
     fn card(&self, plan: &Plan, part: &Part) -> Card {
-        let exposure = &part.registration.exposure;
+        let (exposure, exposed) = (&part.registration.exposure, part.exposed.as_ref());
         let memory = self.runtime.heap().locate(part.region);
         let size = match plan.source {
             Source::Shared { len, .. } => len,
@@ -181,7 +192,9 @@ impl Osc {
             unit: plan.unit as u64,
             size: size as u64,
             control: words(exposure.control.place()),
-            memory: memory.map_or([0; 2], words),
+            memory: memory.or(exposed.map(|exposed| exposed.waiting)).map_or([0; 2], words),
+            exposed: exposed.is_some().into(),
+            key: exposed.map_or([0; 4], |exposed| exposed.key.0),
             ..Card::default()
         }
     }
@@ -191,6 +204,7 @@ impl Osc {
         let target = |(rank, (peer, card)): (usize, (Peer, &Card))| {
             let near = self.is_near(peer);
             let reach = match (shared, plan.source) {
+                (_, Source::Shared { contiguous: false, .. }) if card.size == 0 => Reach::Here(nothing()),
                 (Some(offsets), _) => {
                     let [file, start] = cards[0].memory;
                     Reach::Heap { owner: first, place: place([file, start + offsets[rank] as u64]) }
@@ -212,6 +226,7 @@ impl Osc {
                 control_place: place(card.control),
                 control: OnceCell::new(),
                 view: OnceCell::new(),
+                opening: (near && card.exposed == 1).then(|| Box::new(Opening::new(Key(card.key), place(card.memory)))),
             }
         };
         let locks_in_place = cards.iter().all(|card| card.near_all == 1);
@@ -229,6 +244,7 @@ impl Osc {
             locks_in_place,
             is_shared: shared.is_some(),
             registration: part.registration,
+            _exposed: part.exposed,
             _allocation: part.allocation,
             _serving: (!needs_no_server).then(|| self.runtime.keep_serving()),
         }

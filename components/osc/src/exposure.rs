@@ -1,45 +1,58 @@
-//! One rank's part of a window as frames see it: what each frame does, and how replies leave.
+//! One rank's part of a window as frames see it: what each message does, and how replies leave.
 
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
 use weft_datatype::{Basic, Operation, Reduction, Type};
 use weft_plugin_api::Buffer;
-use weft_plugin_api::btl::{Channel, Label};
 use weft_plugin_api::links::Links;
 use weft_runtime::Block;
 
 use crate::cells::Cells;
-use crate::link::{Address, Inbound, Link, Outbound, Reply, SmallBytes, Stream};
+use crate::link::{Inbound, Link, Outbound, Reply, SmallBytes, Stream};
 use crate::memory::{Memory, Placed};
-use crate::wire::{Action, Head, LONGEST_HEAD, LockKind, Message, Piece};
-
-/// The room that every transport has in a frame.
-const SHORTEST_FRAME_LIMIT: usize = 256;
+use crate::outbox::{Address, Outbox};
+use crate::wire::{Action, Head, LockKind, Message, Piece};
 
 pub struct Exposure {
     pub number: u32,
     pub rank: u32,
     pub memory: Memory,
     pub control: Placed<Block>,
+    batch_size: usize,
     /// By rank, made on first use.
     links: Box<[OnceCell<Box<Link>>]>,
     /// Requests that wait for the lock, oldest first.
     lock_queue: RefCell<Vec<(u32, LockKind)>>,
 }
 
-/// Hears of each rank whose queue of replies stops being empty.
+/// Hears of each rank that has become due for [`Exposure::send_due`].
 pub type Ready<'a> = &'a dyn Fn(u32);
 
 impl Exposure {
-    pub fn new(number: u32, rank: u32, size: usize, memory: Memory, control: Placed<Block>) -> Self {
+    pub fn new(number: u32, rank: u32, size: usize, memory: Memory, control: Placed<Block>, batch_size: usize) -> Self {
         let links = (0..size).map(|_| OnceCell::new()).collect();
-        Self { number, rank, memory, control, links, lock_queue: RefCell::default() }
+        Self { number, rank, memory, control, batch_size, links, lock_queue: RefCell::default() }
+    }
+
+    /// `None` for a rank outside the window.
+    #[inline]
+    pub fn link(&self, rank: u32, to: Address) -> Option<&Link> {
+        Some(self.links.get(rank as usize)?.get_or_init(|| {
+            let head = Head { window: to.window, sender_window: self.number, sender_rank: self.rank };
+            let outbox = Outbox::new(to.peer, head, self.batch_size);
+            Box::new(Link {
+                outbox,
+                scheduled: false.into(),
+                outbound: Outbound::default(),
+                inbound: Inbound::default(),
+            })
+        }))
     }
 
     #[inline]
-    pub fn link(&self, rank: u32) -> &Link {
-        self.links[rank as usize].get_or_init(Box::default)
+    fn known_link(&self, rank: u32) -> &Link {
+        self.links[rank as usize].get().expect("a rank that is owed something has a link")
     }
 
     /// The ranks with which frames were exchanged.
@@ -47,12 +60,10 @@ impl Exposure {
         (0..).zip(&self.links).filter_map(|(rank, link)| link.get().map(|_| rank))
     }
 
-    /// Acts on a frame. `None` if it makes no sense.
+    /// Acts on a message from a rank that has a link. `None` if it makes no sense.
     #[inline]
-    pub fn receive(&self, origin: Address, rank: u32, message: Message, data: &[u8], ready: Ready) -> Option<()> {
-        self.links.get(rank as usize)?;
-        let Link { inbound, outbound } = self.link(rank);
-        inbound.origin.set(Some(origin));
+    pub fn receive(&self, rank: u32, message: Message, data: &[u8], ready: Ready) -> Option<()> {
+        let Link { inbound, outbound, .. } = self.known_link(rank);
         match message {
             Message::Access(action, piece) => {
                 if let Some(reply) = self.access(inbound, action, piece, data)? {
@@ -140,18 +151,17 @@ impl Exposure {
 
     #[inline]
     fn reply(&self, rank: u32, reply: Reply, ready: Ready) {
-        let mut replies = self.link(rank).inbound.replies.borrow_mut();
-        if replies.is_empty() {
+        let link = self.known_link(rank);
+        link.inbound.replies.borrow_mut().push_back(reply);
+        if !link.scheduled.replace(true) {
             ready(rank);
         }
-        replies.push_back(reply);
     }
 
-    /// Sends replies to `rank` while there is room, and says whether all are gone.
-    pub fn send_replies(&self, links: &mut Links, rank: u32) -> bool {
-        let inbound = &self.link(rank).inbound;
-        let Some(to) = inbound.origin.get() else { return true };
-        let Some(room) = data_room(links, to) else { return false };
+    /// Sends `rank` its replies and what is batched, while there is room. Says whether all is gone.
+    pub fn send_due(&self, links: &mut Links, rank: u32) -> bool {
+        let Link { inbound, outbox, scheduled, .. } = self.known_link(rank);
+        let Some(room) = outbox.data_room(links) else { return false };
         let mut replies = inbound.replies.borrow_mut();
         while let Some(reply) = replies.front_mut() {
             let (message, left) = match reply {
@@ -172,41 +182,16 @@ impl Exposure {
                     stream.rest.start += len;
                 }
             };
-            if !self.try_send(links, to, message, len, fill) {
+            if !outbox.try_add(links, message, len, fill) {
                 return false;
             }
             if len == left {
                 replies.pop_front();
             }
         }
-        true
+        scheduled.set(!outbox.try_send(links));
+        !scheduled.get()
     }
-
-    /// Sends `message` with `len` bytes of data that `fill` writes, unless there is no room now.
-    #[inline]
-    pub fn try_send(
-        &self,
-        links: &mut Links,
-        to: Address,
-        message: Message,
-        len: usize,
-        fill: impl FnOnce(&mut [u8]),
-    ) -> bool {
-        let mut room = [0; LONGEST_HEAD];
-        let head = Head { window: to.window, sender_window: self.number, sender_rank: self.rank, message };
-        let head = head.encode(&mut room);
-        links.send(to.peer, Label::new(Channel::Osc, 0), head.len() + len, |frame| {
-            let (front, data) = frame.split_at_mut(head.len());
-            front.copy_from_slice(head);
-            fill(data);
-        })
-    }
-}
-
-/// The most data that a frame to `to` should carry, once there is a route.
-#[inline]
-pub fn data_room(links: &mut Links, to: Address) -> Option<usize> {
-    Some(links.limits(to.peer)?.fragment.max(SHORTEST_FRAME_LIMIT) - LONGEST_HEAD)
 }
 
 fn describe(inbound: &Inbound, slot: u8, last: bool, data: &[u8]) -> Option<()> {

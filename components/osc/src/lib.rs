@@ -15,9 +15,11 @@ mod create;
 mod exposure;
 mod link;
 mod memory;
+mod outbox;
 mod passive;
 mod remote;
 mod server;
+mod single_copy;
 mod window;
 mod wire;
 
@@ -44,6 +46,7 @@ pub struct Osc {
     runtime: Rc<Runtime>,
     server: Rc<server::Server>,
     maps_memory: bool,
+    batch_size: usize,
     progress_interval: usize,
     until_progress: Cell<usize>,
     /// Mapped memory was written since the last full fence.
@@ -58,6 +61,7 @@ impl Osc {
             runtime: runtime.clone(),
             server,
             maps_memory: mca.select("osc").includes("shm"),
+            batch_size: mca.size("osc_messages_batch_size"),
             progress_interval: mca.size("osc_shm_progress_interval"),
             until_progress: Cell::new(0),
             wrote: Cell::new(false),

@@ -6,19 +6,13 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use weft_datatype::Type;
-use weft_plugin_api::{Buffer, Peer};
+use weft_plugin_api::Buffer;
 
+use crate::outbox::Outbox;
 use crate::wire::Message;
 
 /// How many of an origin's datatypes a target remembers.
 pub const TYPE_SLOTS: usize = 8;
-
-/// Where frames for one rank's window go.
-#[derive(Clone, Copy)]
-pub struct Address {
-    pub peer: Peer,
-    pub window: u32,
-}
 
 /// Packed bytes that are still to be sent or received.
 pub struct Stream {
@@ -91,16 +85,16 @@ pub struct Outbound {
 #[derive(Default)]
 pub struct Inbound {
     pub replies: RefCell<VecDeque<Reply>>,
-    /// Where replies go, as the last frame said.
-    pub origin: Cell<Option<Address>>,
     pub completions: Tally,
     pub types: RefCell<[Option<Type>; TYPE_SLOTS]>,
     /// The start of a description whose last frame has not come.
     pub description: RefCell<Vec<u8>>,
 }
 
-#[derive(Default)]
 pub struct Link {
+    pub outbox: Outbox,
+    /// The server knows that it has something to send.
+    pub scheduled: Cell<bool>,
     pub outbound: Outbound,
     pub inbound: Inbound,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::ptr::NonNull;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use weft_datatype::Type;
 use weft_plugin_api::{Buffer, Peer, Region, Run, SharedPlace};
@@ -128,6 +129,21 @@ impl<K> Deref for Placed<K> {
     fn deref(&self) -> &Control {
         // SAFETY: the keeper holds the mapping, and a control is all atomics, for which any bits are valid.
         unsafe { self.control.as_ref() }
+    }
+}
+
+/// A byte of a neighbour's heap that the neighbour sets and clears.
+pub struct Flag(View);
+
+impl Flag {
+    pub fn attach(heap: &Heap, owner: Peer, place: SharedPlace) -> Result<Self> {
+        Ok(Self(heap.attach(owner, place, 1)?))
+    }
+
+    #[inline]
+    pub fn is_set(&self) -> bool {
+        // SAFETY: the view holds the byte's mapping, and its owner writes it only atomically.
+        unsafe { AtomicU8::from_ptr(self.0.region().as_ptr()) }.load(Ordering::Relaxed) != 0
     }
 }
 

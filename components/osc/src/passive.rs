@@ -117,10 +117,11 @@ impl Window {
     pub fn flush(&self, rank: u32, at_target: bool) -> Result {
         self.check_passive()?;
         match self.target(rank).way.get() {
-            Way::Frames => return self.complete_frames(&[rank], at_target),
+            Way::Frames => self.complete_frames(&[rank], at_target)?,
             Way::Closed if self.epoch.get() == Epoch::Locks => return Err(outside_epoch(Epoch::Locks, rank)),
-            _ => self.osc.complete_mapped(),
+            _ => {}
         }
+        self.osc.complete_mapped();
         Ok(())
     }
 

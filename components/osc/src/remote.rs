@@ -1,55 +1,71 @@
 //! The origin's side of frames: accesses to memory that is not mapped, and waiting for their answers.
 //!
-//! A call returns once its data is in frames, so only results are ever awaited. The frames are left for the next
-//! flush or turn to push, which lets a transport merge them.
+//! A call returns once its data is in frames, so only results are ever awaited. Short accesses wait in a batch
+//! for the next synchronisation or turn of progress.
 
 use std::ops::Range;
 
 use weft_datatype::Type;
 use weft_plugin_api::Buffer;
 use weft_plugin_api::btl::Channel;
+use weft_plugin_api::links::Links;
 
 use crate::access::Location;
 use crate::cells::Update;
-use crate::exposure::data_room;
 use crate::link::{Outbound, Stream, TYPE_SLOTS};
+use crate::single_copy::Direction;
 use crate::window::{Way, Window};
 use crate::wire::{Action, Message, Piece, Shape};
 use crate::{Cause, Error, Result};
 
 impl Window {
-    /// Sends one frame, waiting for room if it must. `fill` runs at the moment when the frame takes its place.
+    /// Repeats `attempt` until it has found room in the transport to `rank`.
     #[inline]
-    fn send(&self, rank: u32, message: Message, len: usize, mut fill: impl FnMut(&mut [u8])) {
-        let (runtime, to) = (self.runtime(), self.target(rank).address);
-        runtime.connect(to.peer);
-        let mut sent = || runtime.with_links(|links| self.exposure().try_send(links, to, message, len, &mut fill));
-        if !sent() {
+    fn with_room(&self, rank: u32, mut attempt: impl FnMut(&mut Links) -> bool) {
+        let runtime = self.runtime();
+        runtime.connect(self.target(rank).address.peer);
+        if !runtime.with_links(&mut attempt) {
             runtime.wait_until(|| {
                 // Nothing announces room, so the wait must not sleep for long.
                 runtime.schedule(Channel::Osc);
-                sent()
+                runtime.with_links(&mut attempt)
             });
         }
     }
 
-    /// Sends a frame without data, at once.
-    pub(crate) fn notify(&self, rank: u32, message: Message) {
-        self.send(rank, message, 0, |_| self.outbound(rank).unconfirmed_frames.set(true));
+    /// Adds a record to what goes to `rank`. `fill` runs at the moment when the record takes its place in the order.
+    #[inline]
+    fn add(&self, rank: u32, message: Message, len: usize, mut fill: impl FnMut(&mut [u8])) {
+        let outbox = &self.link(rank).outbox;
+        self.with_room(rank, |links| outbox.try_add(links, message, len, &mut fill));
+    }
+
+    /// Sends what is batched for `rank`.
+    #[inline]
+    fn send(&self, rank: u32) {
+        let outbox = &self.link(rank).outbox;
+        self.with_room(rank, |links| outbox.try_send(links));
         self.runtime().push();
+    }
+
+    /// Sends a message without data, at once.
+    pub(crate) fn notify(&self, rank: u32, message: Message) {
+        self.add(rank, message, 0, |_| self.outbound(rank).unconfirmed_frames.set(true));
+        self.send(rank);
     }
 
     /// Sends a step of a barrier. The receiver waits for it, so it needs no confirmation.
     pub(crate) fn send_arrival(&self, rank: u32, round: u8) {
-        self.send(rank, Message::Arrive { round }, 0, |_| {});
+        self.add(rank, Message::Arrive { round }, 0, |_| {});
+        self.send(rank);
     }
 
     /// Cuts `len` bytes into what frames to `rank` carry, at multiples of `unit`.
     #[inline]
     fn fragments(&self, rank: u32, len: usize, unit: usize) -> impl Iterator<Item = Range<usize>> + use<> {
-        let to = self.target(rank).address;
-        self.runtime().connect(to.peer);
-        let room = self.runtime().with_links(|links| data_room(links, to)).expect("the peer is connected");
+        self.runtime().connect(self.target(rank).address.peer);
+        let room =
+            self.runtime().with_links(|links| self.link(rank).outbox.data_room(links)).expect("the peer is connected");
         let step = if len <= room { room } else { room - room % unit };
         std::iter::successors(Some(0..len.min(step)), move |last| {
             (last.end < len).then(|| last.end..len.min(last.end + step))
@@ -58,20 +74,26 @@ impl Window {
 
     /// Runs `access` with a maker of the location's pieces, while the target knows the location's datatype.
     #[inline]
-    fn with_pieces(&self, at: &Location, access: impl FnOnce(&dyn Fn(&Range<usize>) -> Piece)) -> Result {
-        let offset = self.checked_offset(at)?;
+    fn with_pieces(&self, at: &Location, len: usize, access: impl FnOnce(&dyn Fn(&Range<usize>) -> Piece)) -> Result {
+        let (offset, link) = (self.checked_offset(at)?, self.link(at.rank));
         let piece = |offset, shape, part: &Range<usize>| Piece { offset, shape, position: part.start, len: part.len() };
         if at.datatype.is_contiguous(at.count) {
             access(&|part| piece(offset.wrapping_add_signed(at.datatype.true_lb()), None, part));
-            return Ok(());
+        } else {
+            let describing = &link.outbound.describing;
+            if describing.replace(true) {
+                self.runtime().wait_until(|| !describing.replace(true));
+            }
+            let shape = Shape { slot: self.describe(at.rank, at.datatype), count: at.count };
+            access(&|part| piece(offset, Some(shape), part));
+            describing.set(false);
         }
-        let describing = &self.outbound(at.rank).describing;
-        if describing.replace(true) {
-            self.runtime().wait_until(|| !describing.replace(true));
+        if !link.outbox.is_short(len) {
+            self.send(at.rank);
+        } else if !link.scheduled.replace(true) {
+            self.registration.owe(at.rank);
+            self.runtime().schedule(Channel::Osc);
         }
-        let shape = Shape { slot: self.describe(at.rank, at.datatype), count: at.count };
-        access(&|part| piece(offset, Some(shape), part));
-        describing.set(false);
         Ok(())
     }
 
@@ -85,7 +107,7 @@ impl Window {
             datatype.encode(&mut bytes);
             for part in self.fragments(rank, bytes.len(), 1) {
                 let message = Message::Describe { slot: slot as u8, last: part.end == bytes.len() };
-                self.send(rank, message, part.len(), |out| out.copy_from_slice(&bytes[part.clone()]));
+                self.add(rank, message, part.len(), |out| out.copy_from_slice(&bytes[part.clone()]));
             }
             described.borrow_mut()[slot] = Some(datatype.clone());
             slot
@@ -95,10 +117,13 @@ impl Window {
 
     #[inline(never)]
     pub(crate) fn send_put(&self, origin: &Buffer, at: &Location) -> Result {
+        if self.copy_alone(Direction::Put, origin, at, origin.len())? {
+            return Ok(());
+        }
         let outbound = self.outbound(at.rank);
-        self.with_pieces(at, |piece| {
+        self.with_pieces(at, origin.len(), |piece| {
             for part in self.fragments(at.rank, origin.len(), 1) {
-                self.send(at.rank, Message::Access(Action::Put, piece(&part)), part.len(), |out| {
+                self.add(at.rank, Message::Access(Action::Put, piece(&part)), part.len(), |out| {
                     origin.pack(part.start, out);
                     outbound.wrote();
                 });
@@ -108,9 +133,12 @@ impl Window {
 
     #[inline(never)]
     pub(crate) fn send_get(&self, result: &Buffer, at: &Location, len: usize) -> Result {
+        if self.copy_alone(Direction::Get, result, at, len)? {
+            return Ok(());
+        }
         let outbound = self.outbound(at.rank);
-        self.with_pieces(at, |piece| {
-            self.send(at.rank, Message::Access(Action::Get, piece(&(0..len))), 0, |_| outbound.asked(result, 0..len));
+        self.with_pieces(at, len, |piece| {
+            self.add(at.rank, Message::Access(Action::Get, piece(&(0..len))), 0, |_| outbound.asked(result, 0..len));
         })
     }
 
@@ -119,9 +147,9 @@ impl Window {
         let outbound = self.outbound(at.rank);
         let (operation, basic) = (update.operation.handle(), update.basic.handle());
         let action = Action::Accumulate { operation, basic, fetch: update.result.is_some() };
-        self.with_pieces(at, |piece| {
+        self.with_pieces(at, len, |piece| {
             for part in self.fragments(at.rank, len, update.reduction.unit()) {
-                self.send(at.rank, Message::Access(action, piece(&part)), update.input_within(part.len()), |out| {
+                self.add(at.rank, Message::Access(action, piece(&part)), update.input_within(part.len()), |out| {
                     update.input.pack(part.start.min(update.input.len()), out);
                     match update.result {
                         Some(result) => outbound.asked(result, part.clone()),
@@ -134,8 +162,8 @@ impl Window {
 
     pub(crate) fn send_compare_and_swap(&self, operands: &[u8], result: &Buffer, at: &Location) -> Result {
         let whole = 0..result.len();
-        self.with_pieces(at, |piece| {
-            self.send(at.rank, Message::Access(Action::CompareAndSwap, piece(&whole)), operands.len(), |out| {
+        self.with_pieces(at, whole.len(), |piece| {
+            self.add(at.rank, Message::Access(Action::CompareAndSwap, piece(&whole)), operands.len(), |out| {
                 out.copy_from_slice(operands);
                 self.outbound(at.rank).asked(result, whole.clone());
             });
@@ -144,15 +172,20 @@ impl Window {
 
     /// Has `rank` confirm all that was sent to it.
     pub(crate) fn ask_confirmation(&self, rank: u32) {
-        self.send(rank, Message::Flush, 0, |_| self.outbound(rank).asked(&Buffer::EMPTY, 0..0));
+        self.add(rank, Message::Flush, 0, |_| self.outbound(rank).asked(&Buffer::EMPTY, 0..0));
     }
 
     /// Waits for the results of accesses to `ranks`, and with `at_targets` until the writes are applied too.
     pub(crate) fn complete_frames(&self, ranks: &[u32], at_targets: bool) -> Result {
-        for &rank in ranks.iter().filter(|&&rank| at_targets && self.outbound(rank).unconfirmed_writes.get()) {
-            self.ask_confirmation(rank);
+        for &rank in ranks {
+            let outbound = self.outbound(rank);
+            if at_targets && outbound.unconfirmed_writes.get() {
+                self.ask_confirmation(rank);
+            }
+            if !outbound.answers.is_even() {
+                self.send(rank);
+            }
         }
-        self.runtime().push();
         let mut outcome = Ok(());
         for &rank in ranks {
             let answers = &self.outbound(rank).answers;
@@ -176,7 +209,7 @@ impl Window {
             self.osc.complete_mapped();
             return None;
         }
-        self.runtime().push();
+        self.send(rank);
         let answers = &self.outbound(rank).answers;
         (!answers.is_even()).then(|| answers.ticket())
     }

@@ -1,4 +1,4 @@
-//! The listener of the one-sided channel. It finds each frame's window, and keeps track of who is owed replies.
+//! The listener of the one-sided channel. It finds each frame's window, and keeps track of who is owed frames.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -9,20 +9,31 @@ use weft_plugin_api::links::Links;
 use weft_runtime::{Delivered, Listener};
 
 use crate::exposure::Exposure;
-use crate::link::Address;
-use crate::wire::Head;
+use crate::link::Tally;
+use crate::outbox::Address;
+use crate::wire::{Head, Message};
 
 #[derive(Default)]
 pub struct Server {
     windows: RefCell<Slab<Rc<Exposure>>>,
-    /// A window and a rank for each queue of replies that is not empty.
+    /// A window and a rank for each link that has replies or a batch to send.
     owed: RefCell<Vec<(Rc<Exposure>, u32)>>,
+    /// The transports' own copies that did not end at once.
+    pub copies: Tally,
 }
 
 /// Has frames reach an exposure, for as long as it is held.
 pub struct Registration {
     server: Rc<Server>,
     pub exposure: Rc<Exposure>,
+}
+
+impl Registration {
+    /// Has the next turn of progress send what is batched for `rank`.
+    #[inline]
+    pub fn owe(&self, rank: u32) {
+        self.server.owed.borrow_mut().push((self.exposure.clone(), rank));
+    }
 }
 
 impl Drop for Registration {
@@ -44,11 +55,16 @@ impl Server {
 
     #[inline]
     fn receive(&self, peer: Peer, frame: &[u8]) -> Option<()> {
-        let (head, data) = Head::decode(frame)?;
+        let (head, mut records) = Head::decode(frame)?;
         let windows = self.windows.borrow();
         let exposure = windows.get(head.window as usize)?;
         let ready = |rank| self.owed.borrow_mut().push((exposure.clone(), rank));
-        exposure.receive(Address { peer, window: head.sender_window }, head.sender_rank, head.message, data, &ready)
+        exposure.link(head.sender_rank, Address { peer, window: head.sender_window })?;
+        while !records.is_empty() {
+            let (message, data) = Message::take(&mut records)?;
+            exposure.receive(head.sender_rank, message, data, &ready)?;
+        }
+        Some(())
     }
 }
 
@@ -61,9 +77,14 @@ impl Listener for Server {
         }
     }
 
+    fn transferred(&self, _id: u32) -> bool {
+        self.copies.see();
+        false
+    }
+
     fn progress(&self, links: &mut Links) -> weft_plugin_api::Result<bool> {
         let mut owed = self.owed.borrow_mut();
-        owed.retain(|(exposure, rank)| !exposure.send_replies(links, *rank));
+        owed.retain(|(exposure, rank)| !exposure.send_due(links, *rank));
         Ok(!owed.is_empty())
     }
 }

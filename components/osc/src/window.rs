@@ -10,9 +10,11 @@ use weft_runtime::{Block, Runtime, Serving, View};
 
 use crate::control::Control;
 use crate::exposure::Exposure;
-use crate::link::{Address, Outbound};
+use crate::link::{Link, Outbound};
 use crate::memory::{Memory, Placed, nothing};
+use crate::outbox::Address;
 use crate::server::Registration;
+use crate::single_copy::{Exposed, Opening};
 use crate::wire::LockKind;
 use crate::{Cause, Error, Osc, Result};
 
@@ -80,6 +82,7 @@ pub(crate) struct Target {
     pub control_place: SharedPlace,
     pub control: OnceCell<Placed<View>>,
     pub view: OnceCell<View>,
+    pub opening: Option<Box<Opening>>,
 }
 
 /// One rank's handle on a window.
@@ -98,6 +101,7 @@ pub struct Window {
     /// The program may load and store other ranks' memory.
     pub(crate) is_shared: bool,
     pub(crate) registration: Registration,
+    pub(crate) _exposed: Option<Exposed>,
     pub(crate) _allocation: Option<Block>,
     pub(crate) _serving: Option<Serving>,
 }
@@ -124,12 +128,22 @@ impl Window {
     }
 
     #[inline]
+    pub(crate) fn link(&self, rank: u32) -> &Link {
+        self.exposure().link(rank, self.target(rank).address).expect("each target has a place for its link")
+    }
+
+    #[inline]
     pub(crate) fn outbound(&self, rank: u32) -> &Outbound {
-        &self.exposure().link(rank).outbound
+        &self.link(rank).outbound
     }
 
     pub fn displacement_unit(&self, rank: u32) -> usize {
         self.target(rank).unit
+    }
+
+    /// How many bytes a rank exposes. Not for a dynamic window.
+    pub fn exposed_bytes(&self, rank: u32) -> usize {
+        self.target(rank).size
     }
 
     /// A rank's memory, if this process can address it.

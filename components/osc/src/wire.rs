@@ -1,12 +1,16 @@
-//! The frames of the one-sided channel: a [`Head`] in postcard's variable-length form, and then its data.
+//! The frames of the one-sided channel: a [`Head`], then records, each a [`Message`] and its data.
+//! All but the data is in postcard's variable-length form, so that a small put and its flush share a cache line.
 //!
 //! Frames between two ranks arrive in order, and requests are answered in order. So no frame needs a number, and an
 //! answer also confirms all that was sent before its request.
 
 use serde::{Deserialize, Serialize};
 
-/// No head is longer.
-pub const LONGEST_HEAD: usize = 80;
+const LONGEST_HEAD: usize = 16;
+/// The most bytes of a record that are not data.
+const LONGEST_PREFIX: usize = 72;
+/// What a frame of one record needs beside the data.
+pub const OVERHEAD: usize = LONGEST_HEAD + LONGEST_PREFIX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
@@ -15,7 +19,6 @@ pub struct Head {
     /// The sender's number for it, since a request can arrive before the receiver has heard from everyone.
     pub sender_window: u32,
     pub sender_rank: u32,
-    pub message: Message,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -89,16 +92,53 @@ pub struct Shape {
     pub count: usize,
 }
 
-impl Head {
+/// The bytes that go in front of a frame or of a record's data.
+pub struct Prefix {
+    bytes: [u8; LONGEST_PREFIX],
+    len: usize,
+}
+
+impl Prefix {
     #[inline]
-    pub fn encode<'a>(&self, room: &'a mut [u8; LONGEST_HEAD]) -> &'a [u8] {
-        postcard::to_slice(self, room).expect("LONGEST_HEAD holds any head")
+    fn of(value: &impl Serialize) -> Self {
+        let mut bytes = [0; LONGEST_PREFIX];
+        let len = postcard::to_slice(value, &mut bytes).expect("no prefix is longer than LONGEST_PREFIX").len();
+        Self { bytes, len }
     }
 
-    /// The head of a frame, and the data after it.
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
+}
+
+impl Head {
+    #[inline]
+    pub fn encode(&self) -> Prefix {
+        Prefix::of(self)
+    }
+
+    /// The head of a frame, and its records.
     #[inline]
     pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
         postcard::take_from_bytes(frame).ok()
+    }
+}
+
+impl Message {
+    /// The start of a record with `len` bytes of data.
+    #[inline]
+    pub fn encode(&self, len: usize) -> Prefix {
+        Prefix::of(&(self, len))
+    }
+
+    /// Takes the first of `records`.
+    #[inline]
+    pub fn take<'a>(records: &mut &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let ((message, len), rest) = postcard::take_from_bytes(records).ok()?;
+        let (data, rest) = rest.split_at_checked(len)?;
+        *records = rest;
+        Some((message, data))
     }
 }
 
@@ -109,7 +149,9 @@ mod tests {
 
     use super::*;
 
-    fn head() -> impl Strategy<Value = Head> {
+    type Records = Vec<(Message, Vec<u8>)>;
+
+    fn message() -> impl Strategy<Value = Message> {
         let action = prop_oneof![
             Just(Action::Put),
             Just(Action::Get),
@@ -123,53 +165,71 @@ mod tests {
         let piece = any::<(usize, Option<(u8, usize)>, usize, usize)>().prop_map(|(offset, shape, position, len)| {
             Piece { offset, shape: shape.map(|(slot, count)| Shape { slot, count }), position, len }
         });
-        let message = prop_oneof![
+        prop_oneof![
             4 => (action, piece).prop_map(|(action, piece)| Message::Access(action, piece)),
             1 => any::<(u8, bool)>().prop_map(|(slot, last)| Message::Describe { slot, last }),
             1 => any::<(u64, bool)>().prop_map(|(address, answers)| Message::Refused { address, answers }),
             1 => any::<u8>().prop_map(|round| Message::Arrive { round }),
             1 => Just(Message::Lock(LockKind::Exclusive)),
-        ];
-        (any::<[u32; 3]>(), message).prop_map(|([window, sender_window, sender_rank], message)| Head {
+        ]
+    }
+
+    fn frame() -> impl Strategy<Value = (Head, Records)> {
+        let head = any::<[u32; 3]>().prop_map(|[window, sender_window, sender_rank]| Head {
             window,
             sender_window,
             sender_rank,
-            message,
-        })
+        });
+        (head, prop::collection::vec((message(), prop::collection::vec(any::<u8>(), 0..20)), 1..4))
+    }
+
+    fn write((head, records): &(Head, Records)) -> Vec<u8> {
+        let records = records.iter().flat_map(|(message, data)| [message.encode(data.len()).bytes(), data].concat());
+        head.encode().bytes().iter().copied().chain(records).collect()
+    }
+
+    fn read(bytes: &[u8]) -> Option<(Head, Records)> {
+        let (head, mut rest) = Head::decode(bytes)?;
+        let mut records = Vec::new();
+        while !rest.is_empty() {
+            records.push(Message::take(&mut rest).map(|(message, data)| (message, data.to_vec()))?);
+        }
+        Some((head, records))
     }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn a_frame_reads_back_as_it_was_written(head in head(), data: Vec<u8>) {
-            let frame = [head.encode(&mut [0; LONGEST_HEAD]), &data].concat();
-            prop_assert_eq!(Head::decode(&frame), Some((head, &data[..])));
+        fn a_frame_reads_back_as_it_was_written(frame in frame()) {
+            prop_assert_eq!(read(&write(&frame)), Some(frame));
         }
 
         #[test]
-        fn a_head_that_is_cut_short_is_refused(head in head()) {
-            let whole = head.encode(&mut [0; LONGEST_HEAD]).to_vec();
-            prop_assert!((0..whole.len()).all(|len| Head::decode(&whole[..len]).is_none()));
+        fn a_frame_that_is_cut_short_gives_only_whole_records(frame in frame(), cut: prop::sample::Index) {
+            let bytes = write(&frame);
+            if let Some((head, records)) = read(&bytes[..cut.index(bytes.len())]) {
+                prop_assert!(head == frame.0 && records.len() < frame.1.len() && frame.1.starts_with(&records));
+            }
         }
 
         #[test]
-        fn a_damaged_frame_is_refused_or_is_another_frame(head in head(), at: prop::sample::Index, byte: u8) {
-            let mut frame = head.encode(&mut [0; LONGEST_HEAD]).to_vec();
-            *at.get_mut(&mut frame) = byte;
-            if let Some((other, data)) = Head::decode(&frame) {
-                prop_assert!(frame.ends_with(data));
-                prop_assert_eq!(Head::decode(other.encode(&mut [0; LONGEST_HEAD])).map(|(head, _)| head), Some(other));
+        fn a_damaged_frame_is_refused_or_is_another_frame(frame in frame(), at: prop::sample::Index, byte: u8) {
+            let mut bytes = write(&frame);
+            *at.get_mut(&mut bytes) = byte;
+            if let Some(other) = read(&bytes) {
+                prop_assert_eq!(read(&write(&other)), Some(other));
             }
         }
     }
 
     #[test]
-    fn the_longest_head_fits() {
+    fn the_longest_head_and_prefix_fit() {
         let shape = Some(Shape { slot: u8::MAX, count: usize::MAX });
         let piece = Piece { offset: usize::MAX, shape, position: usize::MAX, len: usize::MAX };
         let message = Message::Access(Action::Accumulate { operation: u32::MAX, basic: u32::MAX, fetch: true }, piece);
-        let head = Head { window: u32::MAX, sender_window: u32::MAX, sender_rank: u32::MAX, message };
-        assert!(head.encode(&mut [0; LONGEST_HEAD]).len() <= LONGEST_HEAD);
+        let head = Head { window: u32::MAX, sender_window: u32::MAX, sender_rank: u32::MAX };
+        assert!(head.encode().bytes().len() <= LONGEST_HEAD);
+        assert!(message.encode(usize::MAX).bytes().len() <= LONGEST_PREFIX);
     }
 }

@@ -19,7 +19,7 @@ mod waiting;
 mod wire_up;
 mod witness;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
@@ -59,6 +59,8 @@ pub struct Runtime {
     patience: waiting::Patience,
     stalls: witness::Stalls,
     awaits_launcher: Cell<u32>,
+    /// Tells this host's ranks whether a thread is waiting here, once [`Self::show_waiting`] has asked for that.
+    waiting: OnceCell<Block>,
     helper: RefCell<Option<helper::Helper>>,
     /// How many [`Serving`]s are held.
     served: Cell<usize>,
@@ -89,6 +91,7 @@ impl Runtime {
             patience,
             stalls: witness::Stalls::default(),
             awaits_launcher: Cell::new(0),
+            waiting: OnceCell::new(),
             helper: RefCell::new(None),
             served: Cell::new(0),
             closing: Cell::new(false),

@@ -1,14 +1,14 @@
 //! Progress, and how a thread waits: it spins briefly, then yields, then sleeps.
 
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 use weft_mca::Mca;
 use weft_plugin_api::btl::Armed;
 
-use crate::{Runtime, lock};
+use crate::{Result, Runtime, SharedPlace, lock};
 
 /// A peer that writes just as this process arms may miss it, so the first sleep is short.
 pub(crate) const NAP: Duration = Duration::from_micros(500);
@@ -157,8 +157,29 @@ impl Runtime {
         if lull.sleeps != 0 {
             self.end_lull(&mut lull);
         }
+        self.set_waiting(false);
         self.push();
         output
+    }
+
+    /// A byte of the heap that from now on is 1 while a thread waits here, and so answers frames at once.
+    pub fn show_waiting(&self) -> Result<SharedPlace> {
+        if self.waiting.get().is_none() {
+            let _ = self.waiting.set(self.heap().allocate(1)?);
+            self.set_waiting(false);
+        }
+        Ok(self.waiting.get().expect("it was just set").place())
+    }
+
+    #[inline(always)]
+    fn set_waiting(&self, waiting: bool) {
+        let Some(block) = self.waiting.get() else { return };
+        // SAFETY: the block holds this byte, which is only ever used as this atomic.
+        let flag = unsafe { AtomicU8::from_ptr(block.region().as_ptr()) };
+        // A needless store would take the line away from those who watch it.
+        if flag.load(Ordering::Relaxed) != u8::from(waiting) {
+            flag.store(waiting.into(), Ordering::Relaxed);
+        }
     }
 
     #[inline(always)]
@@ -178,6 +199,7 @@ impl Runtime {
             self.pause(lull);
         }
         lull.turns = lull.turns.saturating_add(1);
+        self.set_waiting(true);
         lock::give_way();
         self.turn();
     }

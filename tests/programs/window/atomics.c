@@ -49,6 +49,26 @@ static void accumulates(Window w) {
     for (int i = 0; i < ROW; i++) CHECK(old[i] == total, "%s: element %d is %g", w.name, i, old[i]);
 }
 
+/* Enough short accumulates to fill several batches, with long ones between them, take effect in their order. */
+static void order(Window w) {
+    enum { STEPS = 600, LONG = 100 };
+    static double old[STEPS];
+    MPI_Aint at = AT(row) + rank * LONG * sizeof(double);
+    MPI_Barrier(WORLD);
+    MPI_Win_lock_all(0, w.win);
+    for (int step = 0; step < STEPS; step++) {
+        static double steps[STEPS + LONG];
+        int count = step % 250 ? 1 : LONG;
+        steps[step] = step;
+        MPI_Accumulate(&steps[step], count, MPI_DOUBLE, 0, at, count, MPI_DOUBLE, MPI_REPLACE, w.win);
+        if (count == LONG) MPI_Win_flush_local(0, w.win);
+        MPI_Fetch_and_op(NULL, &old[step], MPI_DOUBLE, 0, at, MPI_NO_OP, w.win);
+    }
+    MPI_Win_unlock_all(w.win);
+    for (int step = 0; step < STEPS; step++) CHECK(old[step] == step, "%s: step %d read %g", w.name, step, old[step]);
+    MPI_Barrier(WORLD);
+}
+
 static void locks(Window w) {
     long value;
     for (int round = 0; round <= ROUNDS; round++) {
@@ -67,6 +87,7 @@ static void locks(Window w) {
 
 static void test(Window w) {
     accumulates(w);
+    order(w);
     locks(w);
 }
 

@@ -48,8 +48,19 @@ static inline void close_window(Window w) {
     free(w.start);
 }
 
+static inline void expect_no_shared_window(void) {
+    MPI_Win win;
+    void *base;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    CHECK_CLASS(MPI_Win_allocate_shared(1, 1, MPI_INFO_NULL, WORLD, &base, &win), MPI_ERR_RMA_SHARED);
+}
+
 static inline void on_each_flavour(void (*test)(Window), MPI_Aint bytes) {
     for (Flavour flavour = 0; flavour < FLAVOURS; flavour++) {
+        if (flavour == SHARED && getenv("SEVERAL_HOSTS")) {
+            expect_no_shared_window();
+            continue;
+        }
         Window w = open_window(flavour, bytes);
         test(w);
         close_window(w);

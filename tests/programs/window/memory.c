@@ -56,6 +56,9 @@ static void hints(void) {
     MPI_Win_allocate_shared(3, 1, info, WORLD, &own, &win);
     CHECK((uintptr_t)own % 512 == 0 && has_hint(win, "alloc_shared_noncontig", "true"));
     MPI_Win_free(&win);
+    MPI_Win_allocate_shared(0, 1, info, WORLD, &own, &win);
+    CHECK(own == NULL);
+    MPI_Win_free(&win);
     MPI_Info_free(&info);
 }
 
@@ -67,8 +70,16 @@ static void units(void) {
     MPI_Win_create(cells, sizeof cells, rank + 2, MPI_INFO_NULL, WORLD, &win);
     MPI_Win_fence(0, win);
     MPI_Put(&mark, 1, MPI_CHAR, (rank + 1) % size, 5, 1, MPI_CHAR, win);
+    MPI_Accumulate(NULL, 0, MPI_BYTE, 0, 0, 0, MPI_BYTE, MPI_SUM, win);
     MPI_Win_fence(0, win);
     CHECK(cells[5 * (rank + 2)] == 1);
+
+    /* Rank 0 is the lowest with memory, and only it can address that. */
+    MPI_Aint bytes;
+    int unit;
+    void *base;
+    MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &base);
+    CHECK(unit == 2 && bytes == (rank == 0 ? sizeof cells : 0));
     MPI_Win_free(&win);
 }
 

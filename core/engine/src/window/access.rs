@@ -4,7 +4,7 @@
 
 use std::rc::Rc;
 
-use weft_datatype::{Basic, Class as TypeClass, Operation};
+use weft_datatype::{Basic, Class as TypeClass, Operation, Reduction};
 use weft_osc::{Location, Update};
 use weft_plugin_api::Buffer;
 
@@ -102,7 +102,12 @@ fn update(
     op: &Op,
     window: &Window,
 ) -> Result<Accessed> {
-    let reduction = op.reduction(datatype)?;
+    let reduction = match op.reduction(datatype) {
+        // Programs pair any predefined operation with no elements of `MPI_BYTE`.
+        Err(_) if count == 0 && op.operation().is_some() => Reduction::new(Operation::NoOp, Basic::Byte),
+        found => Some(found?),
+    };
+    let reduction = reduction.expect("MPI_NO_OP is defined on every type");
     let Some((at, room)) = locate(window, rank, displacement, count, datatype)? else { return Ok(None) };
     // Only a type without data has no predefined type here, and only a predefined operation has a kernel.
     let (basic, operation) = (at.datatype.uniform().unwrap_or(Basic::Byte), op.operation().unwrap_or(Operation::NoOp));

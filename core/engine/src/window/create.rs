@@ -99,16 +99,11 @@ pub fn detach(_: &Process, window: &Window, base: Address) -> Result {
 /// Memory that this process cannot address has size 0. `MPI_PROC_NULL` names the lowest rank that has any.
 pub fn shared_query(_: &Process, window: &Window, rank: Rank) -> Result<(usize, usize, Address)> {
     ensure!(window.flavour != Flavour::Dynamic, RmaFlavor, "a dynamic window has no memory to share");
-    let query = |rank| -> Result<_> {
-        let (size, base) = window.osc.memory(rank)?.map_or((0, 0), |region| (region.len(), region.as_ptr() as usize));
-        Ok((size, window.osc.displacement_unit(rank), Address(base)))
-    };
-    match window.check_rank(rank, "rank")? {
-        Some(rank) => query(rank),
-        None => {
-            (0..window.osc.size()).map(query).find(|found| !matches!(found, Ok((0, ..)))).unwrap_or_else(|| query(0))
-        }
-    }
+    let osc = &window.osc;
+    let lowest = || (0..osc.size()).find(|&rank| osc.exposed_bytes(rank) > 0).unwrap_or(0);
+    let rank = window.check_rank(rank, "rank")?.unwrap_or_else(lowest);
+    let (size, base) = osc.memory(rank)?.map_or((0, 0), |region| (region.len(), region.as_ptr() as usize));
+    Ok((size, osc.displacement_unit(rank), Address(base)))
 }
 
 pub fn free(mpi: &Process, handle: &mut Handle<Window>) -> Result {
