@@ -104,7 +104,7 @@ impl Function {
 
     /// Whether MPI 5.0 has it.
     pub fn is_standard(&self) -> bool {
-        self.chapter != "foreign" && !self.name.starts_with("X_")
+        !["foreign", "mpich", "openmpi"].contains(&self.chapter) && !self.name.starts_with("X_")
     }
 
     fn is_exported_by(&self, family: Family) -> bool {

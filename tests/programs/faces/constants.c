@@ -1,7 +1,10 @@
 /* Compares an MPI's header with Weft's table of constants (values.h is generated), and with what its face does. */
 #include "check.h"
 
-#define VALUE(name, value) CHECK((int)(intptr_t)(name) == (int)(value), "it is %#x", (int)(intptr_t)(name))
+/* An MPI makes an optional datatype null if it lacks it. */
+#define BITS(name) ((int)(intptr_t)(name))
+#define VALUE(name, value)                                                                                             \
+    CHECK(BITS(name) == (int)(value) || BITS(name) == BITS(MPI_DATATYPE_NULL), #name " is %#x", BITS(name))
 #define OBJECT(name, object, kind, fortran)                                                                            \
     CHECK((void *)(name) == (void *)&object && MPI_##kind##_c2f(name) == fortran && MPI_##kind##_f2c(fortran) == name)
 
@@ -60,6 +63,18 @@ static void special_addresses_are_understood(void) {
 #endif
 }
 
+static void the_headers_overhead_is_room_enough(void) {
+    enum { LENGTH = 300001 };
+    static char space[2 * (LENGTH + MPI_BSEND_OVERHEAD)], message[LENGTH];
+    void *buffer;
+    int room;
+    MPI_Buffer_attach(space, sizeof space);
+    for (int i = 0; i < 2; i++) MPI_Bsend(message, LENGTH, MPI_CHAR, 0, 0, WORLD);
+    for (int i = 0; i < 2; i++) MPI_Recv(message, LENGTH, MPI_CHAR, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Buffer_detach(&buffer, &room);
+    CHECK(buffer == space && room == sizeof space);
+}
+
 static void constants_within_other_values_are_the_headers(void) {
     int *attribute, found, class, code, integers[12];
     MPI_Comm_get_attr(WORLD, MPI_IO, &attribute, &found);
@@ -100,6 +115,7 @@ int main(void) {
 #include "values.h"
     status_has_the_headers_layout();
     special_addresses_are_understood();
+    the_headers_overhead_is_room_enough();
     constants_within_other_values_are_the_headers();
     return finish();
 }

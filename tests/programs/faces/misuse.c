@@ -22,6 +22,7 @@ OBJECT(MPI_Request, request)
 OBJECT(MPI_Message, message)
 static MPI_Datatype uncommitted;
 
+#define ANY (-1)
 #define garbage(type) ((type)(intptr_t)0x1234567)
 #define copy_of(handle) memcpy(zeros(), &(__typeof__(handle)){handle}, sizeof(handle))
 
@@ -40,7 +41,7 @@ static void *ones(int wide) {
 static void never_called(void) { abort(); }
 
 static char report[2048];
-static int reports, running;
+static int reports, reported_object, running;
 
 /* Weft passes the text as a handler's third argument. */
 static void note(void *object, int *code, ...) {
@@ -48,21 +49,26 @@ static void note(void *object, int *code, ...) {
     va_start(rest, code);
     snprintf(report, sizeof report, "%s", va_arg(rest, const char *));
     va_end(rest);
-    reports++;
+    reports++, reported_object = *(int *)object;
 }
 
-static void judge(const char *call, int code, const char *function, const char *argument, int class) {
+static void judge(const char *call, int code, const char *function, const char *argument, int class, int object) {
     char shown[64];
     snprintf(shown, sizeof shown, "%s=", argument);
     if (class_of(code) != class || reports != 1 || !strstr(report, function) || !strstr(report, shown))
         wrong++, printf("%s: class %d and not %d, %d reports: %s\n", call, class_of(code), class, reports, report);
+    if (object != ANY && object != reported_object) wrong++, printf("%s: the handler of %#x ran\n", call, reported_object);
     reports = report[0] = 0;
 }
 
-#define REFUSED(call, function, argument, class) running ? judge(#call, call, function, argument, class) : (void)0
+#define REFUSED(call, function, argument, class, object)                                                               \
+    running ? judge(#call, call, function, argument, class, (int)(intptr_t)(object)) : (void)0
 
 /* Outside MPI's span every error is fatal, so a child makes the call. */
 static int in_child(const char *function) {
+    int finalized;
+    MPI_Finalized(&finalized);
+    const char *awaited = finalized ? "MPI_Finalize" : "MPI_Init";
     int ends[2], status, length = 0, got;
     fflush(stdout);
     if (pipe(ends)) abort();
@@ -72,16 +78,22 @@ static int in_child(const char *function) {
     report[length] = 0;
     close(ends[0]);
     wait(&status);
-    if (!WIFEXITED(status) || !WEXITSTATUS(status) || !strstr(report, function) || !strstr(report, "MPI_Init"))
+    if (!WIFEXITED(status) || !WEXITSTATUS(status) || !strstr(report, function) || !strstr(report, awaited))
         wrong++, printf("%s outside MPI's span: status %#x: %s\n", function, status, report);
     return report[0] = 0;
 }
 
-#define NEEDS_MPI(call, function) !running && in_child(function) ? (call, _exit(0)) : (void)0
-
-static void run_cases(void) {
-#include "cases.h"
+/* Only the calls on files return their errors by default. */
+static void leave(int code) {
+    int length;
+    MPI_Error_string(code, report, &length);
+    fputs(report, stderr);
+    _exit(code != MPI_SUCCESS);
 }
+
+#define NEEDS_MPI(call, function) !running && in_child(function) ? leave(call) : (void)0
+
+#include "cases.h"
 
 /* Makes an object twice, so that the good one takes the place of the freed one. */
 #define MAKE(kind, make, free)                                                                                         \

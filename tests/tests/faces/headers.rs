@@ -19,7 +19,8 @@ fn every_constant_and_handle_has_the_value_in_the_peers_header() {
         let mut checks = Vec::new();
         for constant in constants::integers().iter().chain(&constants::handles()) {
             let name = constant.name;
-            if !declared.contains(name) || !constant.is_standard() {
+            // The overhead varies within a family, so constants.c tries it instead.
+            if name == "MPI_BSEND_OVERHEAD" || !declared.contains(name) || !constant.is_standard() {
                 continue;
             }
             checks.push(
@@ -76,8 +77,13 @@ fn a_face_exports_every_function_and_object_that_a_peers_header_names() {
         let ours = exports(&prefix().join("lib/weft/abi").join(peer.family.sonames()[0]));
         let (theirs, header) = (exports(&peer.prefix().join(library)), peer.header());
         let declared = words(&header);
-        let is_extension = |name: &str| name.contains("MPIX_") && peer.family == Family::Standard;
-        let needed = theirs.iter().filter(|(name, _)| declared.contains(name.as_str()) && !is_extension(name));
+        // Open MPI exports Fortran functions under the names of C's macros for the predefined callbacks.
+        let is_macro = |name: &str| header.contains(&format!("#define {name} "));
+        let is_extension =
+            |name: &str| name.starts_with("QMPI_") || name.contains("MPIX_") && peer.family == Family::Standard;
+        let needed = theirs.iter().filter(|(name, _)| {
+            declared.contains(name.as_str()) && !is_extension(name) && !(name.contains("_FN") && is_macro(name))
+        });
         let faulty: Vec<_> = needed
             .filter(|(name, size)| ours.get(*name).is_none_or(|own| name.starts_with("ompi_") && own != *size))
             .map(|(name, _)| name)
