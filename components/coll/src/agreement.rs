@@ -16,7 +16,7 @@ use crate::{Cause, Communicator, Error, Result};
 /// How many of the last collectives a rank remembers.
 const HISTORY: usize = 32;
 /// A rank that never stalls reads its notices once in this many collectives, so that they do not pile up.
-const NOTICE_INTERVAL: u64 = 1024;
+const NOTICE_INTERVAL: u64 = 256;
 
 /// A tag holds the low bits of the collective's number, and these flags above them.
 const NUMBER_BITS: u32 = 28;
@@ -131,6 +131,13 @@ fn tag(number: u64, other: Member) -> i32 {
 
 fn anything_on(context: u64) -> Envelope {
     Envelope { context, source: Envelope::ANY, tag: Envelope::ANY }
+}
+
+/// Unread notices would stay in the pml's queue for good.
+impl Drop for Communicator {
+    fn drop(&mut self) {
+        while self.discard(self.agreement.notices).is_some() {}
+    }
 }
 
 impl Communicator {
