@@ -113,6 +113,11 @@ impl Agreement {
         self.history[number as usize % HISTORY].get().filter(|_| age < HISTORY as u64)
     }
 
+    /// Makes the rest of a collective that has failed carry another size.
+    pub fn confess(&self, bytes: usize) {
+        self.digest.update(|digest| digest.with_bytes(bytes));
+    }
+
     fn forget(&self, number: u64) {
         self.history[number as usize % HISTORY].set(None);
     }

@@ -1,10 +1,12 @@
 //! What a communicator keeps for collectives, and the order in which they run.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::rc::Rc;
+use std::task::{Context, Poll};
 
-use weft_runtime::{Members, Runtime, Team, derive_context};
+use weft_runtime::{Members, Parked, Runtime, Team, derive_context};
 
 use crate::agreement::Agreement;
 use crate::circle::Circle;
@@ -40,8 +42,8 @@ pub struct Communicator {
     until_board: Cell<Option<u64>>,
     started: Cell<u64>,
     finished: Cell<u64>,
-    /// Turns that were dropped before they came.
-    skipped: RefCell<BTreeSet<u64>>,
+    /// The tasks that wait for their turns. None stands for a turn that was dropped before it came.
+    queue: RefCell<BTreeMap<u64, Option<Parked>>>,
     pub(crate) framework: Rc<Framework>,
 }
 
@@ -73,7 +75,7 @@ impl Communicator {
             until_board: Cell::new(until_board),
             started: Cell::new(0),
             finished: Cell::new(0),
-            skipped: RefCell::default(),
+            queue: RefCell::default(),
             framework,
         })
     }
@@ -108,6 +110,25 @@ impl Communicator {
         self.board.get().map_or(Ok(()), |board| board.audit(Circle::host(self)))
     }
 
+    fn poll_turn(&self, number: u64, context: &Context<'_>) -> Poll<()> {
+        if self.finished.get() == number {
+            return Poll::Ready(());
+        }
+        if let Some(task) = Runtime::park(context) {
+            self.queue.borrow_mut().insert(number, Some(task));
+        }
+        Poll::Pending
+    }
+
+    fn call_next(&self) {
+        while let Some(next) = self.queue.borrow_mut().remove(&self.finished.get()) {
+            match next {
+                Some(task) => return self.runtime.unpark(task),
+                None => self.finished.update(|finished| finished + 1),
+            }
+        }
+    }
+
     /// Whether the boards are to be set up before `call`. Neighbourhood collectives never use them.
     #[inline]
     fn board_is_due(&self, call: &Call) -> bool {
@@ -130,7 +151,7 @@ impl Turn {
     pub async fn run(self, collective: &Collective, form: Form) -> Result {
         let comm = &*self.comm;
         if comm.finished.get() != self.number {
-            comm.runtime.until(|| comm.finished.get() == self.number).await;
+            poll_fn(|context| comm.poll_turn(self.number, context)).await;
         }
         comm.agreement.begin(
             self.number,
@@ -152,15 +173,14 @@ impl Turn {
 impl Drop for Turn {
     #[inline]
     fn drop(&mut self) {
-        let Communicator { finished, skipped, .. } = &*self.comm;
-        let mut skipped = skipped.borrow_mut();
-        if finished.get() != self.number {
-            skipped.insert(self.number);
+        let comm = &*self.comm;
+        if comm.finished.get() != self.number {
+            comm.queue.borrow_mut().insert(self.number, None);
             return;
         }
-        finished.set(self.number + 1);
-        while !skipped.is_empty() && skipped.remove(&finished.get()) {
-            finished.update(|finished| finished + 1);
+        comm.finished.set(self.number + 1);
+        if !comm.queue.borrow().is_empty() {
+            comm.call_next();
         }
     }
 }

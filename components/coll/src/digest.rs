@@ -51,6 +51,10 @@ impl Digest {
         Self(call << 53 | field(root, ROOT_MASK) << 34 | field(bytes, BYTES_MASK))
     }
 
+    pub fn with_bytes(self, bytes: usize) -> Self {
+        Self(self.0 & !BYTES_MASK | (bytes as u64 + 1) & BYTES_MASK)
+    }
+
     pub fn bytes(self) -> Option<u64> {
         (self.0 & BYTES_MASK).checked_sub(1)
     }

@@ -31,7 +31,7 @@ pub use lifecycle::{Messaging, plan};
 pub use lock::{Guard, Held, Lock, unlocked};
 pub use members::{Members, Team, derive_context};
 pub use plugins::plugin_panicked;
-pub use task::Task;
+pub use task::{Parked, Task};
 pub use transfer::Transfer;
 pub use weft_bootstrap::{Bootstrap, HostId, Job};
 pub use weft_plugin_api::pml::{Claim, Delivered, Envelope, Header, Mode, Outcome};

@@ -135,7 +135,20 @@ impl<T> Task<T> {
     }
 }
 
+/// A task that is not polled until [`Runtime::unpark`].
+pub struct Parked(u32);
+
 impl Runtime {
+    /// For a future that is about to say that it is pending. None inside `block_on`, which polls every turn.
+    pub fn park(context: &Context<'_>) -> Option<Parked> {
+        Notes::of(context).inspect(|notes| notes.awaits_transfer.set(true)).map(|notes| Parked(notes.watcher))
+    }
+
+    pub fn unpark(&self, task: Parked) {
+        self.tasks.wake(task.0);
+        self.note_activity();
+    }
+
     /// Polls `future` at once, and then whenever the process makes progress.
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
         let result = Rc::new((Cell::new(false), Cell::new(None)));

@@ -22,6 +22,7 @@ static void mismatches_leave_the_communicator_usable(void) {
     int code = MPI_Bcast(data, rank == 1 ? 1 : 2, MPI_INT, 0, WORLD);
     if (rank == 1) CHECK(class_of(code) == MPI_ERR_TRUNCATE && data[1] == 1);
     CHECK(MPI_Allreduce(MPI_IN_PLACE, data, 1, MPI_INT, rank == 1 ? MPI_MAX : MPI_SUM, WORLD) != MPI_SUCCESS);
+    CHECK(MPI_Allgather(data, rank == 1 ? 2 : 1, MPI_INT, (int[4]){0}, 1, MPI_INT, WORLD) != MPI_SUCCESS);
     CHECK(data[2] == -1);
     CHECK_CLASS(MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD), MPI_SUCCESS);
     CHECK(sum == size);

@@ -29,6 +29,14 @@ static void pending_with_blocking_between(void) {
     for (int i = 0; i < MANY; i++) MPI_Comm_free(&copies[i]);
 }
 
+static void a_long_queue(void) {
+    static MPI_Request requests[5000];
+    static int sums[COUNT(requests)];
+    for (int i = 0; i < COUNT(requests); i++) MPI_Iallreduce(&rank, &sums[i], 1, MPI_INT, MPI_SUM, WORLD, &requests[i]);
+    MPI_Waitall(COUNT(requests), requests, MPI_STATUSES_IGNORE);
+    for (int i = 0; i < COUNT(requests); i++) CHECK(sums[i] == total(0));
+}
+
 /* The root fills its ring and its stage, and falls asleep. It then frees a board that is still to be read. */
 static void running_ahead_of_a_sleeper(void) {
     static int data[4000];
@@ -87,6 +95,7 @@ int main(void) {
     start();
     a_barrier_holds_everyone();
     pending_with_blocking_between();
+    a_long_queue();
     running_ahead_of_a_sleeper();
     persistent_in_any_order();
     a_barrier_holds_everyone();

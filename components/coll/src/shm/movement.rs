@@ -50,7 +50,11 @@ pub(crate) async fn bcast(session: Session<'_>, data: &Buffer, root: usize) -> R
 pub(crate) async fn allgather(session: Session<'_>, own: Option<&Buffer>, all: &Blocks) -> Result {
     let (host, home) = (session.host, all.block(session.host.rank));
     let source = own.unwrap_or(&home);
-    host.comm.compare_lens(host.member(host.rank), source.len(), home.len())?;
+    if let Err(error) = host.comm.compare_lens(host.member(host.rank), source.len(), home.len()) {
+        // Stays in step with the others, and shows them the size that they do not expect.
+        host.comm.agreement.confess(source.len());
+        return session.post(0, |_| Ok(())).await.and(Err(error));
+    }
     let longest =
         all.regular_len().unwrap_or_else(|| (0..host.size).map(|rank| all.block(rank).len()).max().unwrap_or(0));
     for piece in pieces(longest, session.chunk()) {

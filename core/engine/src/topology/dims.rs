@@ -44,13 +44,15 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Of two grids with one gap, the one whose smallest side is longer has the smaller ratio, and is found later.
+    /// Of two grids with one gap, it keeps the one whose short sides are longer.
     fn extend(&mut self, left: u32) {
         let places = (self.count - self.chosen.len()).min(32) as u32;
         let limit = self.chosen.last().copied().unwrap_or(left);
         if left == 1 {
             let gap = self.chosen.first().unwrap_or(&1) - if places == 0 { limit } else { 1 };
-            if gap < self.gap || gap == self.gap && self.chosen.first() > self.best.first() {
+            let evener =
+                self.chosen.len().cmp(&self.best.len()).then(self.chosen.iter().rev().cmp(self.best.iter().rev()));
+            if gap.cmp(&self.gap).then(evener.reverse()).is_lt() {
                 (self.gap, self.best) = (gap, self.chosen.clone());
             }
             return;
@@ -82,6 +84,7 @@ mod tests {
         assert_eq!(grid(72, [0, 0]), Some([9, 8]));
         assert_eq!(grid(16, [0; 3]), Some([4, 2, 2]));
         assert_eq!(grid(5040, [0; 3]), Some([21, 16, 15]));
+        assert_eq!(grid(98784, [0; 5]), Some([14, 14, 9, 8, 7]));
         assert_eq!(grid(1, []), Some([]));
         assert_eq!(grid(i32::MAX, [0; 3]), Some([i32::MAX, 1, 1]));
         assert_eq!(grid(1 << 30, [0; 40]).map(|dims| dims[29..31].to_vec()), Some(vec![2, 1]));
