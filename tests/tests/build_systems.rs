@@ -56,8 +56,7 @@ fn cmake_finds_all_languages_in_a_prefix_with_spaces() {
 #[test]
 fn rusts_mpi_crate_builds_and_runs() {
     let target = root().join("target/rust-mpi");
-    let script =
-        "cargo build --locked --config profile.dev.debug=false --manifest-path \"$1/tests/projects/rust/Cargo.toml\"";
+    let script = "cargo build --examples --locked --config profile.dev.debug=false --manifest-path \"$1/tests/projects/rust/Cargo.toml\"";
     shell(prefix(), root(), script).env("CARGO_TARGET_DIR", &target).run_within(BUILD_LIMIT).success();
-    mpirun(4).arg(target.join("debug/uses-mpi")).run().success().prints("4 ranks sum to 6 on Weft");
+    mpirun(4).arg(target.join("debug/examples/sum")).run().success().prints("4 ranks sum to 6 on Weft");
 }

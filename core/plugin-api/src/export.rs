@@ -112,6 +112,7 @@ macro_rules! export_plugin {
             static NOTE: $crate::Note<{ $manifest.len() }> = $crate::Note::new($manifest);
 
             extern "C" fn open_module(open: $crate::Open, host: $host) -> $crate::Fallible<$module> {
+                $crate::silence_panics();
                 $open(open, host, $construct)
             }
 

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, Once};
 
 use abi_stable::std_types::{ROption, RSlice, RSliceMut, RStr, RVec};
 
@@ -45,9 +46,29 @@ impl Alarm {
     }
 }
 
+/// Where the last panic was, as " (at FILE:LINE)".
+static PANIC_PLACE: Mutex<String> = Mutex::new(String::new());
+
+/// Keeps every rank from printing a panic that the core reports once, unless `RUST_BACKTRACE` asks for more. A shared
+/// object has a panic hook of its own, so this touches no other code.
+#[doc(hidden)]
+pub fn silence_panics() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        if std::env::var_os("RUST_BACKTRACE").is_none_or(|wanted| wanted == "0") {
+            std::panic::set_hook(Box::new(|panic| {
+                if let (Some(place), Ok(mut kept)) = (panic.location(), PANIC_PLACE.lock()) {
+                    *kept = format!(" (at {}:{})", place.file(), place.line());
+                }
+            }));
+        }
+    });
+}
+
 fn described(panic: Box<dyn Any + Send>) -> Error {
     let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    Error::from_panic(text.unwrap_or("no message"))
+    let place = PANIC_PLACE.lock().map(|place| place.clone()).unwrap_or_default();
+    Error::from_panic(&format!("{}{place}", text.unwrap_or("no message")))
 }
 
 /// Implements the listed methods for [`Guarded`] by passing them on.

@@ -8,6 +8,7 @@
 //! - **State.** A module is opened and closed any number of times in one process, so it keeps no mutable statics.
 //! - **Waiting.** No call of a btl or pml blocks, unless its documentation says so.
 //! - **Panics** are caught. One in `open` fails the open; any other ends the job with the plugin's name.
+//!   Only `RUST_BACKTRACE=1` prints them as they happen, which a panic in a thread of the plugin's own needs.
 
 // `sabi_trait` expands to such impls.
 #![allow(non_local_definitions)]
@@ -35,7 +36,7 @@ pub use btl::{Btl, BtlV1};
 pub use buffer::Buffer;
 pub use error::{Error, Fallible, Result};
 pub use export::{Extension, Note, Open, OpenBtl, OpenPml, Plugin, PluginRef, open_btl, open_pml};
-pub use guard::Guarded;
+pub use guard::{Guarded, silence_panics};
 pub use host::{Host, Identity, Services, SharedPlace};
 pub use identity::{Peer, ProcessName};
 pub use layout::{Layout, Run, SharedLayout};

@@ -47,7 +47,10 @@ fn each_fault_breaks_its_rule(framework: &str, faults: &[Fault]) -> PathBuf {
 fn a_panic_names_the_file(plugin: &Path, framework: &str) {
     let run = |fault| job(plugin.parent().unwrap(), &[(framework, "mine")], "core/ring.c").env("FAULT", fault).run();
     for fault in ["panic in open", "panic"] {
-        let ended = run(fault).failure().reports_once("it panicked: on purpose").reports(plugin.to_str().unwrap());
+        let ended = run(fault)
+            .failure()
+            .reports_once("it panicked: on purpose (at src/lib.rs:")
+            .reports(plugin.to_str().unwrap());
         assert!(ended.stderr.lines().count() < 8, "{ended}");
     }
 }
