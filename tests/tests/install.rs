@@ -114,7 +114,9 @@ fn pip_installs_weft_from_git_for_c_and_for_mpi4py() {
         .success();
     fs::remove_dir_all(sources).unwrap();
 
-    solves_after(ADD_TO_PATH, &environment);
+    // Through a script, the loader is redirected to the wheel's stand-ins for symbolic links.
+    let scripted = "mpicc poisson.c -o scripted -lm && mpirun -n 2 sh -c './scripted 8' | grep 'on 2 ranks'";
+    solves_after(&format!("{ADD_TO_PATH}\n{scripted}"), &environment);
     let python = environment.join("bin/python");
     let script =
         ["-c", "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1), 'Weft' in MPI.Get_library_version())"];

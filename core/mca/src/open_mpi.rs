@@ -13,7 +13,8 @@ const COMPONENTS: [(&str, &str); 5] = [
 ];
 
 /// What its `mpirun` tells its own ranks through `OMPI_MCA_*`.
-const LAUNCHER_NAMES: [&str; 6] = ["num_procs", "initial_wdir", "cpu_type", "pmix", "ess", "mpi_oversubscribe"];
+const LAUNCHER_NAMES: [&str; 7] =
+    ["num_procs", "prefixes", "initial_wdir", "cpu_type", "pmix", "ess", "mpi_oversubscribe"];
 const LAUNCHER_PREFIXES: [&str; 4] = ["orte_", "ess_", "shmem_runtime_", "ompi_"];
 
 pub(crate) fn has_component(framework: &str, name: &str) -> bool {
