@@ -34,6 +34,11 @@ ROMIO_RUNS = [
     (2, ["data"], "types_with_zeros"),
     (1, [], "syshints"),
 ]
+# What a program or a folder expects of its launcher. Without room in the universe, the spawn tests spawn nothing.
+SETTINGS = {
+    "timeout": {"MPIEXEC_TIMEOUT": "2"},
+    "spawn": {"MPIEXEC_UNIVERSE_SIZE": "64", "WEFT_MCA_mpi_connect_timeout": "5"},
+}
 
 
 def says_no_errors(status: int, output: str) -> bool:
@@ -138,14 +143,13 @@ def mpich_lines(tree: Path, folder: str) -> Iterator[Case]:
                 # MPICH's own settings mean nothing here, so lines that differ only in them are one test.
                 settings = [word[4:].partition("=") for word in words if re.match("env=(?!MPIR_)", word)]
                 fatal = {"resultTest=TestErrFatal", "resultTest=TestStatus"} & set(words)
-                # This one tests the launcher's time limit.
-                settings += [("MPIEXEC_TIMEOUT", "=", "2")] if program == "timeout" else []
+                environment = SETTINGS.get(program, {}) | SETTINGS.get(Path(folder).name, {})
                 yield Case(
                     f"{folder}/{program}",
                     int(words[0]) if words else 2,
                     [str(tree / folder / program), *arguments],
                     ends_the_job if fatal else says_no_errors,
-                    {name: value for name, _, value in settings},
+                    environment | {name: value for name, _, value in settings},
                 )
 
 

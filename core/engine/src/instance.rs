@@ -67,7 +67,7 @@ impl Instance {
     fn open(mpi: &Process) -> Result<Rc<Self>> {
         let bootstrap = mpi.bootstrap()?;
         let mca = weft_mca::process()?;
-        weft_mca::label_log(&format!("rank {}", bootstrap.job().me.rank));
+        weft_mca::label_log(format!("rank {}", bootstrap.job().me.rank));
         mca.warnings().iter().for_each(|warning| bootstrap.warn(warning));
         let frameworks = plan(mpi, weft_runtime::plan(mca, bootstrap.clone())).open()?;
         let instance = Rc::new(Self {

@@ -38,8 +38,6 @@ fn part(comm: &Rc<Comm>, colour: Option<i64>, key: i32) -> Result<Option<Rc<Comm
     if remote.as_ref().is_some_and(|(group, _)| group.size() == 0) {
         return Ok(None);
     }
-    // Collectives may name shared memory by the context, so the parts get different ones.
-    let context = weft_runtime::derive_context(context, &[colour as u64]);
     Ok(Some(comm.child(of_colour(&comm.group, &local, colour), remote, context)))
 }
 

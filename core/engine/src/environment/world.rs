@@ -1,8 +1,8 @@
 //! `MPI_Init` and `MPI_Finalize`.
 
 use std::rc::Rc;
-use std::thread::ThreadId;
 
+use rustix::thread::{Pid, gettid};
 use weft_runtime::{Members, derive_context};
 
 use crate::attribute::Cached;
@@ -15,7 +15,7 @@ pub(crate) enum World {
     Unstarted,
     Running {
         level: ThreadLevel,
-        main: ThreadId,
+        main: Pid,
     },
     Finalized,
 }
@@ -30,7 +30,7 @@ pub fn init(mpi: &Process, level: ThreadLevel) -> Result<ThreadLevel> {
     let instance = Instance::join(mpi)?;
     let world = define_comms(mpi, &instance).inspect_err(|_| drop(instance.leave(mpi)))?;
     info::describe_job(mpi, instance.runtime().job(), level)?;
-    mpi.world.set(World::Running { level, main: std::thread::current().id() });
+    mpi.world.set(World::Running { level, main: gettid() });
     dynamic::join_parent(mpi, &world)?;
     Ok(level)
 }
@@ -81,7 +81,7 @@ fn drain(mpi: &Process, world: &Comm) -> Result {
     crate::collective::audit(mpi, world)
 }
 
-fn running(mpi: &Process) -> Result<(ThreadLevel, ThreadId)> {
+fn running(mpi: &Process) -> Result<(ThreadLevel, Pid)> {
     match mpi.world.get() {
         World::Running { level, main } => Ok((level, main)),
         World::Unstarted => fail!(Other, "MPI_Init has not been called"),
@@ -102,7 +102,7 @@ pub fn query_thread(mpi: &Process) -> Result<ThreadLevel> {
 }
 
 pub fn is_thread_main(mpi: &Process) -> Result<bool> {
-    Ok(running(mpi)?.1 == std::thread::current().id())
+    Ok(running(mpi)?.1 == gettid())
 }
 
 /// Ends the whole job, whatever the communicator.
