@@ -19,7 +19,8 @@ fn frames_alone_serve_every_window() {
 fn mapped_and_remote_origins_share_a_target() {
     let cluster = Cluster::new(2);
     for program in ["window/epochs.c", "window/atomics.c"] {
-        let settings = ["--mca", "btl", "shm,tcp", "-x", "SEVERAL_HOSTS=1"];
+        // The hosts share this machine's cores without knowing it.
+        let settings = ["--mca", "btl", "shm,tcp", "--mca", "mpi_yield_when_idle", "true", "-x", "SEVERAL_HOSTS=1"];
         cluster.mpirun(2).args(settings).arg(compile(program)).run().success();
     }
 }
