@@ -277,6 +277,10 @@ impl Bootstrap for Client {
         self.test(ticket)
     }
 
+    fn depend_on(&self, job: u32, depends: bool) -> Result<()> {
+        self.send(&Request::Depend { job, depends }, None)
+    }
+
     fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()> {
         self.send(&Request::Bridge(root), Some(socket))
     }

@@ -89,6 +89,12 @@ impl Roster {
         self.runs().flat_map(|run| (run.start.rank..run.end.rank).map(move |rank| Name { rank, ..run.start }))
     }
 
+    /// Each job once.
+    pub fn jobs(&self) -> Vec<u32> {
+        let jobs: std::collections::BTreeSet<u32> = self.0.iter().map(|(first, _)| first.job).collect();
+        jobs.into_iter().collect()
+    }
+
     pub fn index_of(&self, process: Name) -> Option<u32> {
         let mut before = 0;
         for run in self.runs() {

@@ -142,6 +142,8 @@ pub trait Bootstrap {
     fn test_service(&self, ticket: Ticket) -> Result<Option<Answer>>;
     /// Joins this job's servers to those of a separately started job, over a socket from [`door::dial`].
     fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()>;
+    /// Adds or removes one reason to end this job when the separately started `job` ends.
+    fn depend_on(&self, job: u32, depends: bool) -> Result<()>;
 }
 
 /// The same cases on every run.

@@ -200,6 +200,10 @@ impl Bootstrap for Single {
         self.client.test_service(ticket)
     }
 
+    fn depend_on(&self, job: u32, depends: bool) -> Result<()> {
+        self.served()?.depend_on(job, depends)
+    }
+
     fn bridge(&self, root: HostId, socket: OwnedFd) -> Result<()> {
         self.served()?.bridge(root, socket)
     }

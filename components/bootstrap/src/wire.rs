@@ -103,6 +103,10 @@ pub enum Request {
     },
     /// Comes with a socket to this root of another job.
     Bridge(HostId),
+    Depend {
+        job: u32,
+        depends: bool,
+    },
     /// A process that the server did not start is about to exit, and waits for the rest of its job.
     Leaving,
     /// In place of a hello: a request for the diagnosis, from any process of the same user.

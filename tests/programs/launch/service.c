@@ -18,6 +18,8 @@ int main(int argc, char **argv) {
         snprintf(port, sizeof port, "%s", argv[2]);
     }
     (serves ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, WORLD, &other);
+    if (getenv("DESERT")) _exit(3);
+    if (getenv("WAIT")) MPI_Recv(&one, 1, MPI_INT, MPI_ANY_SOURCE, 0, other, MPI_STATUS_IGNORE);
     MPI_Comm_remote_size(other, &remote);
     MPI_Intercomm_merge(other, !serves, &all);
     MPI_Allreduce(&one, &total, 1, MPI_INT, MPI_SUM, all);

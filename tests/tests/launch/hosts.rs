@@ -62,9 +62,8 @@ fn children_are_spawned_on_other_hosts() {
         .success();
 }
 
-#[test]
-fn ssh_carries_any_argument_and_explains_a_refusal() {
-    let cluster = Cluster::new(3);
+/// Starts sshd on the second host. It lets in the key `user`, and not the key `stranger`.
+fn start_sshd(cluster: &Cluster) -> Background {
     for key in ["host", "user", "stranger"] {
         isolated("ssh-keygen")
             .args(["-q", "-t", "ed25519", "-N", "", "-f"])
@@ -74,15 +73,47 @@ fn ssh_carries_any_argument_and_explains_a_refusal() {
     }
     let sshd = "/usr/sbin/sshd -D -e -f /dev/null -h \"$PWD/host\" -o AuthorizedKeysFile=\"$PWD/user.pub\" \
                 -o StrictModes=no -o PidFile=none -o PasswordAuthentication=no";
-    let _server = daemon(&cluster, 1, sshd);
+    let server = daemon(cluster, 1, sshd);
     eventually("sshd listens", || cluster.on(1, "ss").arg("-ltn").run().stdout.contains(":22 "));
-    let over_ssh = |key: &str, hosts: &str| {
-        let options = "-F /dev/null -o IdentitiesOnly=yes -o IdentityAgent=none -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -i";
-        let mut launcher = cluster.on(0, weft_tests::prefix().join("bin/mpirun"));
-        launcher.args(["--host", hosts, "--mca", "plm_rsh_args"]);
-        launcher.arg(format!("{options} {}", cluster.folder().join(key).display()));
-        launcher
-    };
+    server
+}
+
+fn mpirun_over_ssh(cluster: &Cluster, key: &str, hosts: &str) -> Command {
+    let options = "-F /dev/null -o IdentitiesOnly=yes -o IdentityAgent=none -o StrictHostKeyChecking=no \
+                   -o UserKnownHostsFile=/dev/null -i";
+    let mut launcher = cluster.on(0, weft_tests::prefix().join("bin/mpirun"));
+    launcher.args(["--host", hosts, "--mca", "plm_rsh_args"]);
+    launcher.arg(format!("{options} {}", cluster.folder().join(key).display()));
+    launcher
+}
+
+#[test]
+fn a_slow_link_is_no_fault_and_one_that_is_cut_in_mid_transfer_is() {
+    let cluster = Cluster::new(2);
+    let _server = start_sshd(&cluster);
+    cluster
+        .on_switch("tc")
+        .args("qdisc add dev port0 root tbf rate 400kbit burst 4k limit 1m".split(' '))
+        .run()
+        .success();
+    let mut launcher = mpirun_over_ssh(&cluster, "user", "node1");
+    launcher.args(["--mca", "plm_heartbeat_timeout", "4", "sh", "-c", "echo $$; exec yes $(printf %0999d 0)"]);
+    let mut job = Background::start(&mut launcher);
+    let rank = job.pids(1);
+    // This takes longer than the timeout, during which heartbeats queue behind output.
+    (0..260).for_each(|_| assert_eq!(job.line().len(), 999));
+    cluster.cut(1);
+    std::io::copy(&mut job.output, &mut std::io::sink()).unwrap();
+    let (status, errors) = job.end();
+    assert!(status == Some(1) && errors.starts_with("weft: lost host node1") && errors.contains("cut"), "{errors}");
+    await_ends(&rank);
+}
+
+#[test]
+fn ssh_carries_any_argument_and_explains_a_refusal() {
+    let cluster = Cluster::new(3);
+    let _server = start_sshd(&cluster);
+    let over_ssh = |key, hosts| mpirun_over_ssh(&cluster, key, hosts);
     assert_eq!(ring_hosts(over_ssh("user", "node0,node1:2").arg(ring()).run()), "node0 node1 node1");
 
     let awkward = OsStr::from_bytes(b"a b'\"$(x)`y`;*\n\\\xff");
@@ -120,17 +151,30 @@ fn a_rank_that_dies_on_another_host_is_the_first_cause() {
 }
 
 #[test]
-fn a_host_that_dies_or_freezes_is_named() {
-    for (signal, words) in [(Signal::KILL, "signal 9"), (Signal::STOP, "dead or its link is cut")] {
-        let cluster = Cluster::new(2);
-        let mut launcher = cluster.launcher();
-        launcher.args(["--mca", "plm_heartbeat_timeout", "3", "--host", "node1:2"]);
-        let mut job = Background::start(launcher.arg(fault()).arg("hang"));
-        let ranks = job.pids(2);
-        let server = process_status(ranks[0], "PPid").unwrap().parse().unwrap();
-        kill_process(Pid::from_raw(server).unwrap(), signal).unwrap();
-        let (status, errors) = job.end();
-        assert!(status == Some(1) && errors.starts_with("weft: lost host node1") && errors.contains(words), "{errors}");
-        await_ends(&ranks);
+fn a_host_that_dies_is_named() {
+    let cluster = Cluster::new(2);
+    let mut job = Background::start(cluster.launcher().args(["--host", "node1:2"]).arg(fault()).arg("hang"));
+    let ranks = job.pids(2);
+    let server = process_status(ranks[0], "PPid").unwrap().parse().unwrap();
+    kill_process(Pid::from_raw(server).unwrap(), Signal::KILL).unwrap();
+    let (status, errors) = job.end();
+    assert!(status == Some(1) && errors.starts_with("weft: lost host node1"), "{errors}");
+    await_ends(&ranks);
+}
+
+#[test]
+fn strangers_at_the_roots_port_do_not_disturb_the_job() {
+    let (cluster, program) = (Cluster::new(1), compile("launch/service.c"));
+    let mut job =
+        Background::start(cluster.mpirun(1).args(["--mca", "btl", "shm"]).arg(&program).args(["serve", "ocean"]));
+    job.line();
+    let listening = cluster.on(0, "ss").arg("-Hltn").run().stdout;
+    let port = listening.split_whitespace().nth(3).and_then(|address| address.rsplit(':').next()).unwrap();
+    // Not a frame, too long a frame, and a well-formed knock with the wrong secret.
+    for bytes in [r"GET / HTTP/1.0\r\n", r"\377\377\377\177", r"\22\0\0\0ssssssssssssssss\1h"] {
+        let script = r#"exec 3<> "/dev/tcp/127.0.0.1/$0"; printf "$1" >&3; wc -c <&3"#;
+        let heard = cluster.on(0, "bash").args(["-c", script, port, bytes]).run().stdout;
+        assert!(heard.trim().parse::<u32>().unwrap() <= 12, "more than the greeting came: {heard}");
     }
+    assert_eq!(job.child.try_wait().unwrap(), None);
 }

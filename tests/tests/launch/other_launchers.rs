@@ -6,7 +6,7 @@ use std::process::Command;
 
 use weft_tests::{Cluster, Run, compile, isolated, prefix};
 
-use crate::background::{Background, await_ends, eventually};
+use crate::background::{Background, eventually};
 use crate::hosts::daemon;
 use crate::{fault, ring, ring_hosts, with_status};
 
@@ -95,18 +95,7 @@ fn slurm_starts_jobs_in_each_of_its_ways() {
     }
     slurm.command("srun -N2 -n2 --mpi=none").arg(ring()).run().failure().reports("srun --mpi=pmix");
 
-    let allocated = || {
-        let mut command = slurm.command("salloc --quiet -N2 -n4");
-        command.arg(prefix().join("bin/mpirun"));
-        command
-    };
-    assert_eq!(ring_hosts(allocated().arg(ring()).run()), "node1 node1 node2 node2");
-
-    // Here the servers' links cross the network, so it can be cut: both sides must then give up.
-    let mut job = Background::start(allocated().args(["--mca", "plm_heartbeat_timeout", "3"]).arg(fault()).arg("hang"));
-    let ranks = job.pids(4);
-    slurm.cluster.cut(2);
-    await_ends(&ranks);
-    let (status, errors) = job.end();
-    assert!(status == Some(1) && errors.contains("lost host node2"), "{errors}");
+    let mut allocated = slurm.command("salloc --quiet -N2 -n4");
+    allocated.arg(prefix().join("bin/mpirun"));
+    assert_eq!(ring_hosts(allocated.arg(ring()).run()), "node1 node1 node2 node2");
 }

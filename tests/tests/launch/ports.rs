@@ -44,6 +44,15 @@ fn the_port_of_a_job_that_has_gone_is_an_error() {
 }
 
 #[test]
+fn a_job_is_not_left_waiting_for_one_that_died_while_connected() {
+    let (program, cluster) = (compile("launch/service.c"), Cluster::new(1));
+    let mut server = Background::start(cluster.mpirun(1).env("WAIT", "").arg(&program).args(["serve", "ocean"]));
+    cluster.mpirun(1).env("DESERT", "").arg(&program).args(["call", &server.line()]).run().failure();
+    let (status, errors) = server.end();
+    assert!(status == Some(1) && errors.contains("connected"), "{errors}");
+}
+
+#[test]
 fn a_program_without_a_launcher_spawns() {
     isolated(compile("dynamic/spawn.c")).run().success().reports_nothing();
 }

@@ -23,8 +23,22 @@ use crate::{Class, Comm, Error, Handle, Process, Result, comm};
 #[derive(Default)]
 pub struct State {
     parent: RefCell<Option<(Handle<Comm>, Weak<Comm>)>>,
-    /// The context and the members of each communicator that a port has made, until it is disconnected.
-    connections: RefCell<Vec<(u64, Members)>>,
+    connections: RefCell<Vec<Connection>>,
+}
+
+/// A communicator that a port has made, until it is disconnected.
+struct Connection {
+    context: u64,
+    members: Members,
+    /// Those on the other side.
+    jobs: Vec<u32>,
+}
+
+impl Connection {
+    /// Says whether the end of the other side is to end this job, which would otherwise wait for it for ever.
+    fn set_vital(&self, runtime: &Runtime, vital: bool) -> Result {
+        Ok(self.jobs.iter().try_for_each(|&job| runtime.bootstrap().depend_on(job, vital))?)
+    }
 }
 
 impl State {
@@ -36,11 +50,11 @@ impl State {
     /// those that are still connected and may need them.
     pub fn close(&self, mpi: &Process) -> Result {
         let runtime = mpi.runtime()?;
-        self.connections
-            .take()
-            .iter()
-            .map(|(context, members)| part(&runtime, *context, members))
-            .fold(Ok(()), Result::and)
+        let leave = |connection: Connection| {
+            connection.set_vital(&runtime, false)?;
+            part(&runtime, connection.context, &connection.members)
+        };
+        self.connections.take().into_iter().try_for_each(leave)
     }
 }
 
@@ -115,6 +129,8 @@ pub fn disconnect(mpi: &Process, handle: &mut Handle<Comm>) -> Result {
     let comm = mpi.get_freeable(*handle, "comm")?;
     // Callbacks and buffered sends come first, while the other side still listens.
     comm::free(mpi, handle).map_err(|error| error.on(comm.handling()))?;
-    comm.instance().dynamic.connections.borrow_mut().retain(|(context, _)| *context != comm.context());
+    let connections = &comm.instance().dynamic.connections;
+    let connection = connections.borrow_mut().extract_if(.., |connection| connection.context == comm.context()).next();
+    connection.map_or(Ok(()), |connection| connection.set_vital(comm.runtime(), false))?;
     part(comm.runtime(), comm.context(), &members_of(&comm)).map_err(|error| error.on(comm.handling()))
 }

@@ -6,9 +6,11 @@ use weft_bootstrap::port::{self, Port};
 use weft_bootstrap::{Answer, Service, door};
 use weft_runtime::Runtime;
 
-use super::{Introduction, ask, link_up, members_of, unexpected};
+use super::{Connection, Introduction, ask, link_up, members_of, unexpected};
 use crate::args::Lazy;
 use crate::{Class, Comm, Error, Handle, Info, Process, Rank, Result};
+
+weft_mca::builtin!(include_str!("manifest.toml"));
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -43,6 +45,8 @@ pub fn close_port(mpi: &Process, name: &str) -> Result {
 fn knock(runtime: &Rc<Runtime>, name: &str, info: Option<&Info>, greeting: Vec<u8>, side: Side) -> Result<Vec<u8>> {
     let port = port_named(name)?;
     let seconds = info.and_then(|info| info.get("timeout")?.trim().parse::<f64>().ok());
+    let by_default = weft_mca::process()?.integer("mpi_connect_timeout");
+    let seconds = seconds.or((by_default > 0).then_some(by_default as f64));
     let service = match side {
         Side::Accept => Service::Accept { port: port.id(), greeting },
         Side::Connect => {
@@ -82,7 +86,9 @@ pub fn meet_at_port(
     let theirs = comm.locally().agree((comm.rank() == root).then(swap).unwrap_or(Ok(Vec::new())))?;
     let theirs = Introduction::from_bytes(&comm.locally().bcast_vec(root, theirs)?)?;
     let joint = link_up(comm, occasion, &theirs, side == Side::Accept)?;
-    comm.instance().dynamic.connections.borrow_mut().push((joint.context(), members_of(&joint)));
+    let connection = Connection { context: joint.context(), members: members_of(&joint), jobs: theirs.members.jobs() };
+    connection.set_vital(comm.runtime(), true)?;
+    comm.instance().dynamic.connections.borrow_mut().push(connection);
     mpi.insert::<Comm>(joint)
 }
 

@@ -14,7 +14,7 @@ use weft_bootstrap::wire::{Name, Outcome, Question, Reply, Topic};
 use weft_bootstrap::{Answer, Gathered, HostId, Service};
 
 use self::directory::Directory;
-use crate::message::{Asker, JobRecord, Message, Order, Report, Waiting};
+use crate::message::{Asker, Fault, JobRecord, Message, Order, Report, Waiting};
 use crate::rounds::Rounds;
 
 pub enum Effect {
@@ -70,6 +70,8 @@ pub struct Host {
     pub jobs: Jobs,
     pub effects: Vec<Effect>,
     directory: Directory,
+    /// A job for each connection that a process here holds to it.
+    vital: Vec<u32>,
     departed: BTreeSet<Name>,
     collecting: Rounds<Name, (Asker, u32, Vec<u8>)>,
     contributed: HashMap<u64, Vec<Asker>>,
@@ -81,8 +83,21 @@ pub struct Host {
 
 impl Host {
     pub fn new(id: HostId, root: HostId) -> Self {
-        let (jobs, effects, directory, departed, collecting, contributed, open, deferred) = Default::default();
-        Self { id, root, jobs, effects, directory, departed, collecting, contributed, next_round: 0, open, deferred }
+        let (jobs, effects, directory, vital, departed, collecting, contributed, open, deferred) = Default::default();
+        Self {
+            id,
+            root,
+            jobs,
+            effects,
+            directory,
+            vital,
+            departed,
+            collecting,
+            contributed,
+            next_round: 0,
+            open,
+            deferred,
+        }
     }
 
     pub fn report(&mut self, report: Report) {
@@ -105,11 +120,29 @@ impl Host {
     pub fn lose(&mut self, hosts: &[HostId]) {
         let foreign = |record: &JobRecord| record.root != self.root && hosts.contains(&record.root);
         self.jobs.ended.extend(self.jobs.known.extract_if(.., |_, record| foreign(record)).map(|(job, _)| job));
+        self.check_vital();
         self.retry_deferred();
         let failed: Vec<_> = self.open.extract_if(.., |_, open| hosts.contains(&open.from)).collect();
         for (asker, Open { connects, .. }) in failed {
             let why = "the job server that would know has ended, or cannot be reached";
             self.answer(asker, if connects { Ok(Answer::NoRoute) } else { Err(why.to_owned()) });
+        }
+    }
+
+    pub fn depend_on(&mut self, job: u32, depends: bool) {
+        if depends {
+            self.vital.push(job);
+            self.check_vital();
+        } else if let Some(index) = self.vital.iter().position(|&vital| vital == job) {
+            self.vital.swap_remove(index);
+        }
+    }
+
+    fn check_vital(&mut self) {
+        if self.vital.iter().any(|job| self.jobs.ended.contains(job)) {
+            self.report(Report::Failed(Fault::new(
+                "a job that is connected to this one has ended without disconnecting",
+            )));
         }
     }
 

@@ -21,17 +21,8 @@ use crate::message::Launch;
 pub type Result<T> = std::result::Result<T, String>;
 
 /// Variables that describe a host or a login, and so must not follow a job to other hosts.
-const HOST_VARIABLES: [&str; 9] = [
-    "HOSTNAME",
-    "HOST",
-    "DISPLAY",
-    "XAUTHORITY",
-    "XDG_RUNTIME_DIR",
-    "XDG_SESSION_ID",
-    "KRB5CCNAME",
-    "SLURM_NODEID",
-    "SLURMD_NODENAME",
-];
+const HOST_VARIABLES: [&str; 7] =
+    ["HOSTNAME", "HOST", "DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR", "XDG_SESSION_ID", "KRB5CCNAME"];
 
 /// How other hosts are reached.
 #[derive(Clone, Debug)]
@@ -72,17 +63,19 @@ impl Plan {
         mapping.width = binding.width.unwrap_or(1);
 
         let allocation = hosts::slurm_allocation()?;
-        let agent = match &*mca.text("plm") {
-            "slurm" => Agent::Slurm,
-            "auto" if allocation.is_some() && mca.text("plm_rsh_agent") == "ssh" => Agent::Slurm,
-            _ => Agent::Shell(shell_agent(&mca.text("plm_rsh_agent"), &mca.text("plm_rsh_args"))?),
+        let shell = mca.text("plm_rsh_agent");
+        let agent = match uses_slurm(&mca.text("plm"), allocation.is_some() && shell == "ssh")? {
+            true => Agent::Slurm,
+            false => Agent::Shell(shell_agent(&shell, &mca.text("plm_rsh_args"))?),
         };
         let hosts = if options.hosts.is_empty() { allocation.unwrap_or_default() } else { options.hosts };
 
         let travels = |name: &OsString| {
             !name.as_encoded_bytes().starts_with(b"SSH_") && !HOST_VARIABLES.iter().any(|known| name == known)
         };
-        let mut environment: Vec<_> = std::env::vars_os().filter(|(name, _)| travels(name)).collect();
+        // Slurm carries the environment itself, and knows which variables must differ between nodes.
+        let carried = matches!(agent, Agent::Shell(_));
+        let mut environment: Vec<_> = std::env::vars_os().filter(|(name, _)| carried && travels(name)).collect();
         environment.extend(options.environment);
         environment.extend(mca.rank_environment().into_iter().map(|(name, value)| (name.into(), value.into())));
         let directory =
@@ -114,6 +107,19 @@ impl Plan {
     }
 }
 
+/// Reads `plm`, which job scripts set to a list of Open MPI's components, or to an exclusion.
+fn uses_slurm(plm: &str, suits: bool) -> Result<bool> {
+    let plm = plm.trim().to_ascii_lowercase();
+    let has = |wanted: &[&str]| plm.trim_start_matches('^').split(',').any(|name| wanted.contains(&name.trim()));
+    match (plm.starts_with('^'), has(&["slurm"]), has(&["ssh", "rsh"])) {
+        (true, excluded, _) => Ok(suits && !excluded),
+        (false, true, true) => Ok(suits),
+        (false, false, false) if has(&["", "auto", "isolated"]) => Ok(suits),
+        (false, false, false) => Err(format!("plm is \"{plm}\", but must be auto, ssh or slurm")),
+        (false, slurm, _) => Ok(slurm),
+    }
+}
+
 /// Open MPI lists alternatives as `ssh : rsh`; the first is used.
 fn shell_agent(agent: &str, arguments: &str) -> Result<Vec<String>> {
     let words = agent.split_whitespace().take_while(|&word| word != ":").chain(arguments.split_whitespace());
@@ -130,4 +136,18 @@ fn shell_agent(agent: &str, arguments: &str) -> Result<Vec<String>> {
 fn positive(text: &str, what: &str) -> Result<u32> {
     let count = text.trim().parse().ok().filter(|&count| count > 0);
     count.ok_or_else(|| format!("{what} must be a whole number from 1 up, not \"{text}\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::uses_slurm;
+
+    #[test]
+    fn open_mpis_values_of_plm_are_understood() {
+        let choice = |plm| [false, true].map(|in_allocation| uses_slurm(plm, in_allocation).unwrap());
+        assert_eq!(["auto", "isolated", "^tm", "slurm,rsh"].map(choice), [[false, true]; 4]);
+        assert_eq!(["rsh", "SSH", "^tm,slurm"].map(choice), [[false, false]; 3]);
+        assert_eq!(choice("slurm"), [true, true]);
+        assert!(uses_slurm("slrum", true).is_err());
+    }
 }

@@ -84,7 +84,8 @@ impl Starter {
             && let Some((job, size, hosts)) = self.adopting.take()
         {
             let cores = supervisor.hosts.iter().filter_map(|host| host.shape).map(|shape| shape.count(Level::Core));
-            let launch = Launch { job, universe_size: cores.sum::<u32>().max(size), ..Launch::default() };
+            let universe_size = self.plan.universe_size.unwrap_or(cores.sum()).max(size);
+            let launch = Launch { job, universe_size, ..Launch::default() };
             self.launch(launch, None, &hosts.into_values().collect::<Vec<_>>(), supervisor);
         }
     }
@@ -163,8 +164,9 @@ impl Starter {
             return Err(format!("--stdin names rank {reader}, but the job has only {} ranks", placed.len()));
         }
         let ready = self.contact(added.into_keys(), supervisor)?;
-        let slots = slots.into_values().fold(0, u32::saturating_add).max(placed.len() as u32);
-        launch.universe_size = self.plan.universe_size.unwrap_or(slots);
+        let slots = slots.into_values().fold(0, u32::saturating_add);
+        let running: u32 = supervisor.hosts.iter().map(|host| host.live_ranks).sum();
+        launch.universe_size = self.plan.universe_size.unwrap_or(slots).max(running + placed.len() as u32);
         Ok(ready.then_some(placed))
     }
 

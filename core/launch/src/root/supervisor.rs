@@ -334,11 +334,13 @@ impl Supervisor {
         self.fail(Fault { status, text });
     }
 
-    pub(super) fn aborted(&mut self, process: Name, Fault { status, text }: Fault) {
+    pub(super) fn aborted(&mut self, process: Name, mut fault: Fault) {
+        // A rank knows its own number, but not that its job is a spawned one.
+        if self.jobs.get(&process.job).is_some_and(|job| job.ordinal > 1) {
+            fault.text = format!("{}\n  that was {}", fault.text.trim_end(), self.describe(process));
+        }
         if !self.is_ending() {
-            let text =
-                format!("{}\n  the job was ended by {}, with status {status}", text.trim_end(), self.describe(process));
-            self.phase = Phase::Aborting { fault: Fault { status, text }, at: self.now + ABORT_DELAY };
+            self.phase = Phase::Aborting { fault, at: self.now + ABORT_DELAY };
         }
     }
 

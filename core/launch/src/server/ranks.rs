@@ -178,6 +178,12 @@ impl Server {
         }
         // A wrapper may run one program after another, and the first one's end may still be unread.
         self.drain_rank(process);
+        // A child that the first one forked may still hold its link open.
+        if let Some(&Seat { link: Some(held), pid: holder, .. }) = self.seats.get(&process)
+            && Pid::from_raw(holder).is_some_and(|holder| rustix::process::test_kill_process(holder).is_err())
+        {
+            self.close(held, &io::ErrorKind::UnexpectedEof.into());
+        }
         let lifeline = self.links.all[link].channel.take_file().ok();
         match self.seats.get_mut(&process) {
             Some(seat) if seat.link.is_some() => self.links.send(link, &Reply::Taken, None),
@@ -229,6 +235,7 @@ impl Server {
                 let bridge = self.add_server(Channel::new(socket), Role::Bridge)?;
                 self.routes.learn(bridge, [root]);
             }
+            Request::Depend { job, depends } => self.host.depend_on(job, depends),
             Request::Leaving => self.depart(process, Ending::Unseen),
             Request::Hello { .. } | Request::Control(_) | Request::Resolve(_) => {
                 return Err(io::ErrorKind::InvalidData.into());
