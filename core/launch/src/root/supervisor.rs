@@ -12,6 +12,8 @@ use crate::plan::binding::Shape;
 
 /// How long the other ranks get between SIGTERM and SIGKILL when one has failed.
 const FAULT_GRACE: Duration = Duration::from_millis(300);
+/// Another launcher ends its job by itself when a rank aborts. Killing ranks before it has would change its status.
+const GUEST_ABORT_GRACE: Duration = Duration::from_secs(3);
 /// A rank may abort because a peer died, and be heard of first. A death within this time takes its place as the cause.
 const ABORT_DELAY: Duration = Duration::from_millis(50);
 /// How long killed ranks are waited for. One that is stuck in the kernel is left behind.
@@ -407,7 +409,8 @@ impl Supervisor {
         if let Phase::Aborting { fault, at } = &self.phase
             && *at <= now
         {
-            self.stop(fault.clone(), libc::SIGTERM, FAULT_GRACE);
+            let adopted = self.jobs.values().any(|job| job.adopted);
+            self.stop(fault.clone(), libc::SIGTERM, if adopted { GUEST_ABORT_GRACE } else { FAULT_GRACE });
         }
         let empty = || self.hosts.iter().all(|host| host.live_ranks == 0);
         let over = match self.phase {
