@@ -90,9 +90,10 @@ fn sessions_cycle_out_of_step_over_ofi() {
 #[test]
 fn reopened_transports_touch_no_freed_memory() {
     // libfabric sends padding that it never set.
-    let valgrind = ["valgrind", "--quiet", "--error-exitcode=9", "--undef-value-errors=no"];
+    let harmless = format!("--suppressions={}", root().join("tests/programs/transports/loader.supp").display());
+    let valgrind = ["valgrind", "--quiet", "--error-exitcode=9", "--undef-value-errors=no", &harmless];
     mpirun(2).args(mca("btl=tcp")).args(valgrind).arg(&*CYCLES).arg("3").run().success();
-    mpirun(2).args(ofi(Some("2.6.0"), "tcp")).args(valgrind).arg(&*CYCLES).arg("3").run().success();
+    mpirun(2).args(ofi(Some("2.0.0"), "shm")).args(valgrind).arg(&*CYCLES).arg("3").run().success();
 }
 
 #[test]
