@@ -9,6 +9,8 @@ mod port;
 mod provider;
 mod receive;
 mod send;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 

@@ -81,7 +81,7 @@ pub struct Port {
     pub inject_size: usize,
     pub max_message: usize,
     /// The provider's demands on registration.
-    demands: c_int,
+    pub demands: c_int,
     key_mask: u64,
     keys: (RandomState, u64),
     buffers: Vec<Buffer>,

@@ -41,11 +41,12 @@ struct Greeting {
     stage: Stage,
 }
 
+/// In this order, they wait for a hello, a challenge and a welcome.
 #[derive(Clone, Copy)]
 enum Stage {
-    AwaitsHello { serial: u64 },
-    AwaitsChallenge { target: Instance, to: SocketAddr, since: Instant },
-    AwaitsWelcome { target: Instance },
+    Accepted { serial: u64 },
+    Dialled { target: Instance, to: SocketAddr, since: Instant },
+    Introduced { target: Instance },
 }
 
 struct Dial {
@@ -117,7 +118,7 @@ impl Connector {
     pub fn tick(&mut self, now: Instant, poller: &Poller) {
         let overdue = |greeting: &Greeting| {
             // Once the peer's kernel has answered, the peer itself may take as long as it likes.
-            matches!(greeting.stage, Stage::AwaitsChallenge { since, .. } if now - since > self.timeout)
+            matches!(greeting.stage, Stage::Dialled { since, .. } if now - since > self.timeout)
                 && greeting.socket.peer_addr().is_err()
         };
         if let Some((index, _)) = self.greetings.iter().find(|(_, greeting)| overdue(greeting)) {
@@ -138,7 +139,7 @@ impl Connector {
             let token = Token::Greeting(self.greetings.vacant_key());
             match socket::dial(to, self.timeout).and_then(|socket| poller.add(&socket, token).map(|()| socket)) {
                 Ok(socket) => {
-                    let stage = Stage::AwaitsChallenge { target, to, since: now };
+                    let stage = Stage::Dialled { target, to, since: now };
                     return dial.greetings.push(self.greetings.insert(Greeting { socket, received: vec![], stage }));
                 }
                 Err(error) => dial.errors.push(format!("{to}: {}", socket::explained(&error))),
@@ -167,7 +168,7 @@ impl Connector {
         let offered = socket::local_address(&socket).is_ok_and(|local| self.address.ips.contains(&local.ip()));
         if offered && send(&socket, &self.address.password.challenge(serial)).is_ok() {
             poller.add(&socket, Token::Greeting(self.greetings.vacant_key()))?;
-            self.greetings.insert(Greeting { socket, received: Vec::new(), stage: Stage::AwaitsHello { serial } });
+            self.greetings.insert(Greeting { socket, received: Vec::new(), stage: Stage::Accepted { serial } });
             self.drop_unproven_beyond(MOST_UNPROVEN, poller);
         }
         Ok(())
@@ -175,7 +176,7 @@ impl Connector {
 
     fn drop_unproven_beyond(&mut self, most: usize, poller: &Poller) -> bool {
         let unproven = self.greetings.iter().filter_map(|(index, greeting)| match greeting.stage {
-            Stage::AwaitsHello { serial } => Some((serial, index)),
+            Stage::Accepted { serial } => Some((serial, index)),
             _ => None,
         });
         let Some((_, oldest)) = unproven.clone().min().filter(|_| unproven.count() > most) else { return false };
@@ -200,18 +201,18 @@ impl Connector {
     ) -> io::Result<()> {
         let Some(Greeting { socket, received, stage }) = self.greetings.get_mut(index) else { return Ok(()) };
         let len = match stage {
-            Stage::AwaitsHello { .. } => size_of::<Hello>(),
-            Stage::AwaitsChallenge { .. } => size_of::<Challenge>(),
-            Stage::AwaitsWelcome { .. } => 1,
+            Stage::Accepted { .. } => size_of::<Hello>(),
+            Stage::Dialled { .. } => size_of::<Challenge>(),
+            Stage::Introduced { .. } => 1,
         };
         (&*socket).take((len - received.len()) as u64).read_to_end(received)?;
         let message = std::mem::take(received);
         let stranger = || io::Error::other("another program answers there");
         let connected = match *stage {
-            Stage::AwaitsChallenge { target, .. } => {
+            Stage::Dialled { target, .. } => {
                 let dial = self.dials.get_mut(&target).expect("a greeting ends with its dial");
                 send(socket, &dial.password.answer(&message, self.me).ok_or_else(stranger)?)?;
-                *stage = Stage::AwaitsWelcome { target };
+                *stage = Stage::Introduced { target };
                 dial.hello_sent = true;
                 for other in std::mem::replace(&mut dial.greetings, vec![index]) {
                     if other != index {
@@ -220,7 +221,7 @@ impl Connector {
                 }
                 return Ok(());
             }
-            Stage::AwaitsHello { serial } => {
+            Stage::Accepted { serial } => {
                 let from = self.address.password.verify(serial, &message).ok_or(ErrorKind::PermissionDenied)?;
                 if is_connected(from) || self.me < from && self.dials.get(&from).is_some_and(|dial| dial.hello_sent) {
                     return Err(ErrorKind::AlreadyExists.into());
@@ -228,11 +229,11 @@ impl Connector {
                 send(socket, &[WELCOME])?;
                 from
             }
-            Stage::AwaitsWelcome { target } if message == [WELCOME] => {
+            Stage::Introduced { target } if message == [WELCOME] => {
                 self.dials.remove(&target);
                 target
             }
-            Stage::AwaitsWelcome { .. } => return Err(ErrorKind::ConnectionAborted.into()),
+            Stage::Introduced { .. } => return Err(ErrorKind::ConnectionAborted.into()),
         };
         self.outcomes.push(Outcome::Connected(connected, self.greetings.remove(index).socket));
         self.abandon(connected, poller);
@@ -242,12 +243,12 @@ impl Connector {
     fn give_up(&mut self, index: usize, error: &io::Error, poller: &Poller) {
         let Greeting { socket, stage, .. } = self.greetings.remove(index);
         poller.close(socket);
-        let (Stage::AwaitsChallenge { target, .. } | Stage::AwaitsWelcome { target }) = stage else {
+        let (Stage::Dialled { target, .. } | Stage::Introduced { target }) = stage else {
             return tracing::debug!("dropped an incoming connection: {error}");
         };
         let dial = self.dials.get_mut(&target).expect("a greeting ends with its dial");
         dial.greetings.retain(|&other| other != index);
-        if let Stage::AwaitsChallenge { to, .. } = stage {
+        if let Stage::Dialled { to, .. } = stage {
             dial.errors.push(format!("{to}: {error}"));
             if error.kind() == ErrorKind::TimedOut {
                 dial.failed_rounds = ROUNDS;
