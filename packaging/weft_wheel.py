@@ -51,7 +51,8 @@ def forwarding_library(soname: str, target: str) -> bytes:
 
 def contents(path: Path) -> bytes:
     """Return a file's bytes or, since a wheel holds no symbolic links, those of something that acts as one."""
-    if not path.is_symlink() or path.name in LAUNCHERS:
+    # The loader would take a library that forwards to its own name for its target, and a launcher must start fast.
+    if path.resolve().name == path.name or path.name in LAUNCHERS:
         return path.read_bytes()
     target = os.readlink(path)
     if path.parent.name == "bin":

@@ -89,7 +89,7 @@ fn the_debian_package_installs_and_is_removed() {
         let mut dpkg = isolated("dpkg");
         dpkg.arg("--root")
             .arg(&system)
-            .args(["--force-depends,not-root,script-chrootless,bad-path", "--log=/dev/null"]);
+            .args(["--force-depends,not-root,unsafe-io,script-chrootless,bad-path", "--log=/dev/null"]);
         dpkg
     };
     dpkg().arg("--install").arg(package("deb", folder.path())).run().success();
