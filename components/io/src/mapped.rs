@@ -66,18 +66,21 @@ pub struct Mapper {
     writable: bool,
     /// Asked for at the first need.
     backing: Option<Option<Backing>>,
+    /// The size that the file had when it was last asked for.
+    size: u64,
     /// Oldest first.
     windows: Vec<Window>,
 }
 
 impl Mapper {
     pub fn new(policy: Policy, writable: bool) -> Self {
-        Self { policy, writable, backing: None, windows: Vec::new() }
+        Self { policy, writable, backing: None, size: 0, windows: Vec::new() }
     }
 
     /// Drops what is known of the file's pages, since its size changed or others may have changed it.
     pub fn forget(&mut self) {
         self.windows.clear();
+        self.size = 0;
     }
 
     /// Moves an ascending part, each piece in the faster way.
@@ -120,7 +123,12 @@ impl Mapper {
         }
         let find_backing = || rustix::fs::fstatfs(&disk.file).ok().as_ref().and_then(Backing::of);
         let Some(backing) = *self.backing.get_or_insert_with(find_backing) else { return Ok(None) };
-        if disk.size()? < span.end {
+        let size = disk.size()?;
+        if size < std::mem::replace(&mut self.size, size) {
+            self.forget();
+            return Ok(None);
+        }
+        if size < span.end {
             if !(piece.writes && is_small) {
                 return Ok(None);
             }

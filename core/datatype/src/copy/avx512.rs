@@ -6,8 +6,8 @@ use super::{blocks, direct};
 use crate::plan::Piece;
 
 const LANES: usize = 64;
-/// A stencil is used where each of its moves replaces at least this many plain ones.
-const LEAST_GAIN: usize = 2;
+/// A stencil is used where each of its moves, which mostly span two cache lines, replaces this many plain ones.
+const LEAST_GAIN: usize = 4;
 /// A block of a ragged list that is longer than this goes to the C library.
 const LONGEST_MASKED: usize = 512;
 
@@ -40,7 +40,10 @@ impl Stencil {
         let low = fields.iter().map(|field| field.0).min()?;
         let span = fields.iter().map(|&(offset, length)| offset.abs_diff(low) + length).max()?;
         let group = if span <= LANES && stride >= span as isize { (LANES - span) / stride as usize + 1 } else { 1 };
-        if group * fields.len() < LEAST_GAIN || !is_usable() {
+        // A field whose length is no power of two takes two plain moves.
+        let plain: usize =
+            fields.iter().map(|field| field.1.div_ceil(32).max(2 - usize::from(field.1.is_power_of_two()))).sum();
+        if group * plain < LEAST_GAIN || !is_usable() {
             return None;
         }
         let mut windows: Vec<Window> = Vec::new();
@@ -67,9 +70,6 @@ impl Stencil {
                 window.length += 1;
             }
         }
-        // A field whose length is no power of two takes two plain moves.
-        let plain: usize =
-            fields.iter().map(|field| field.1.div_ceil(32).max(2 - usize::from(field.1.is_power_of_two()))).sum();
         (group * plain >= LEAST_GAIN * windows.len()).then(|| Stencil { windows: windows.into(), group })
     }
 

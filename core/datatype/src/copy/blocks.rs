@@ -2,7 +2,6 @@
 //!
 //! Every function here requires that the blocks it is told of are valid, and that sources do not overlap targets.
 
-use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
 use super::direct;
@@ -89,6 +88,21 @@ fn prefetch(_address: *const u8) {
     }
 }
 
+/// Stores 32 bytes from vector registers. Left to itself, the compiler would store each word.
+#[inline(always)]
+unsafe fn store_wide<T, const N: usize>(target: *mut u8, words: [T; N]) {
+    const { assert!(size_of::<[T; N]>() == 32) };
+    // SAFETY: the words fill two vectors, and the caller vouches for the target.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        let words = std::mem::transmute_copy::<_, [std::arch::x86_64::__m128i; 2]>(&words).map(|mut half| {
+            std::arch::asm!("/* {0} */", inout(xmm_reg) half, options(pure, nomem, nostack, preserves_flags));
+            half
+        });
+        target.copy_from_nonoverlapping(words.as_ptr().cast(), 32);
+    }
+}
+
 /// Packs words N at a time, and returns how many it packed. Packed bytes often go to lines that another core holds,
 /// and wide stores keep more of those in flight.
 #[inline(always)]
@@ -96,9 +110,8 @@ unsafe fn gather<T: Copy, const N: usize>(place: impl Fn(usize) -> *mut u8, pack
     for group in 0..count / N {
         // SAFETY: these are N of the `count` blocks, each of one word.
         unsafe {
-            let words: [MaybeUninit<T>; N] =
-                std::array::from_fn(|word| place(group * N + word).cast::<MaybeUninit<T>>().read_unaligned());
-            packed.cast::<[MaybeUninit<T>; N]>().add(group).write_unaligned(words);
+            let words: [T; N] = std::array::from_fn(|word| place(group * N + word).cast::<T>().read_unaligned());
+            store_wide(packed.add(32 * group), words);
         }
     }
     count - count % N

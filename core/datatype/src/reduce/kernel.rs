@@ -39,6 +39,8 @@ unsafe fn groups<T: Copy, F: Fn(T, T) -> T, const N: usize>(
             out.add(done).cast::<[T; N]>().write_unaligned(b);
         }
         done += size_of::<[T; N]>();
+        // Keeps the compiler from vectorising across groups, which it does with gathers and scatters.
+        std::sync::atomic::compiler_fence(std::sync::atomic::Ordering::Release);
     }
     done
 }
