@@ -28,8 +28,10 @@ static void every_constructor(void) {
     MPI_Type_indexed(3, lengths, places, MPI_INT, &type), expect(type, MPI_COMBINER_INDEXED, 7, 0, 3, ragged);
     MPI_Type_create_hindexed(3, lengths, bytes, MPI_INT, &type), expect(type, MPI_COMBINER_HINDEXED, 4, 3, 3, ragged);
     MPI_Type_create_hindexed(0, NULL, NULL, MPI_INT, &type), expect(type, MPI_COMBINER_HINDEXED, 1, 0, 0, ragged);
-    MPI_Type_create_indexed_block(3, 2, places, MPI_INT, &type), expect(type, MPI_COMBINER_INDEXED_BLOCK, 5, 0, 6, even);
-    MPI_Type_create_hindexed_block(3, 2, bytes, MPI_INT, &type), expect(type, MPI_COMBINER_HINDEXED_BLOCK, 2, 3, 6, even);
+    MPI_Type_create_indexed_block(3, 2, places, MPI_INT, &type),
+        expect(type, MPI_COMBINER_INDEXED_BLOCK, 5, 0, 6, even);
+    MPI_Type_create_hindexed_block(3, 2, bytes, MPI_INT, &type),
+        expect(type, MPI_COMBINER_HINDEXED_BLOCK, 2, 3, 6, even);
     MPI_Type_create_struct(3, lengths, bytes, ints, &type), expect(type, MPI_COMBINER_STRUCT, 4, 3, 3, ragged);
     MPI_Type_create_resized(MPI_INT, -4, 12, &type), expect(type, MPI_COMBINER_RESIZED, 0, 2, 1, (int[]){0});
     MPI_Type_dup(MPI_2INT, &type), expect(type, MPI_COMBINER_DUP, 0, 0, 2, (int[]){0, 1});
@@ -89,7 +91,8 @@ static void mistakes_are_refused(void) {
     CHECK_CLASS(MPI_Type_contiguous(-1, MPI_INT, &type), MPI_ERR_COUNT);
     CHECK_CLASS(MPI_Type_vector(1, -1, 1, MPI_INT, &type), MPI_ERR_ARG);
     CHECK_CLASS(MPI_Type_contiguous_c(1LL << 62, MPI_INT, &type), MPI_ERR_ARG);
-    CHECK_CLASS(MPI_Type_create_subarray(1, (int[]){4}, (int[]){2}, (int[]){3}, MPI_ORDER_C, MPI_INT, &type), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_Type_create_subarray(1, (int[]){4}, (int[]){2}, (int[]){3}, MPI_ORDER_C, MPI_INT, &type),
+                MPI_ERR_ARG);
     CHECK_CLASS(MPI_Send(NULL, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD), MPI_ERR_BUFFER);
     MPI_Type_contiguous(1, MPI_INT, &type);
     CHECK_CLASS(MPI_Send(&rank, 1, type, MPI_PROC_NULL, 0, WORLD), MPI_ERR_TYPE);

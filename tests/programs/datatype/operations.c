@@ -23,7 +23,10 @@ int main(void) {
     long double third = 1.0L / 3, product = 7.1L;
     MPI_Reduce_local(&third, &product, 1, MPI_LONG_DOUBLE, MPI_PROD);
     CHECK(product == third * 7.1L);
-    struct { short value; int index; } mine[2] = {{-4, 9}, {5, 1}}, best[2] = {{-4, 11}, {6, 2}};
+    struct {
+        short value;
+        int index;
+    } mine[2] = {{-4, 9}, {5, 1}}, best[2] = {{-4, 11}, {6, 2}};
     MPI_Reduce_local(mine, best, 2, MPI_SHORT_INT, MPI_MAXLOC);
     CHECK(best[0].index == 9 && best[1].value == 6 && best[1].index == 2);
     CHECK_CLASS(MPI_Reduce_local(&third, &product, 1, MPI_LONG_DOUBLE, MPI_BAND), MPI_ERR_OP);

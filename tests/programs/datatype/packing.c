@@ -15,8 +15,10 @@ int main(void) {
     int position = 3;
     start();
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
-    MPI_Get_address(&out.tag, &places[0]), MPI_Get_address(&out.number, &places[1]), MPI_Get_address(&out.real, &places[2]);
-    MPI_Type_create_struct(3, (int[]){1, 1, 1}, places, (MPI_Datatype[]){MPI_SHORT, MPI_LONG, MPI_LONG_DOUBLE}, &absolute);
+    MPI_Get_address(&out.tag, &places[0]), MPI_Get_address(&out.number, &places[1]),
+        MPI_Get_address(&out.real, &places[2]);
+    MPI_Type_create_struct(3, (int[]){1, 1, 1}, places, (MPI_Datatype[]){MPI_SHORT, MPI_LONG, MPI_LONG_DOUBLE},
+                           &absolute);
     MPI_Type_commit(&absolute);
     void *moved = (void *)MPI_Aint_diff((MPI_Aint)&in, (MPI_Aint)&out);
 

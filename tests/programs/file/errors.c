@@ -30,7 +30,8 @@ static void size_limit(const char *component) {
     struct rlimit old;
     getrlimit(RLIMIT_FSIZE, &old), setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof data, old.rlim_max});
     MPI_File file = scratch(component);
-    MPI_File_set_errhandler(file, MPI_ERRORS_RETURN), view(file, 40 * rank, MPI_INT, cyclic(MPI_INT, 10, 10 * size), "native");
+    MPI_File_set_errhandler(file, MPI_ERRORS_RETURN),
+        view(file, 40 * rank, MPI_INT, cyclic(MPI_INT, 10, 10 * size), "native");
     CHECK_CLASS(MPI_File_write_all(file, data, COUNT(data), MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_QUOTA);
     MPI_File_close(&file), setrlimit(RLIMIT_FSIZE, &old);
 }
@@ -56,6 +57,7 @@ int main(void) {
     CHECK_CLASS(open_error(".", MPI_MODE_RDONLY), MPI_ERR_BAD_FILE);
     CHECK_CLASS(open_error("file", MPI_MODE_CREATE | MPI_MODE_RDONLY), MPI_ERR_AMODE);
     CHECK_CLASS(MPI_File_delete("missing", MPI_INFO_NULL), MPI_ERR_NO_SUCH_FILE);
-    for (int i = 0; i < COUNT(components); i++) misuse(components[i]), size_limit(components[i]), truncated(components[i]);
+    for (int i = 0; i < COUNT(components); i++)
+        misuse(components[i]), size_limit(components[i]), truncated(components[i]);
     return finish();
 }

@@ -16,13 +16,15 @@ static inline MPI_File open_with(const char *component, const char *name, int mo
 
 /* A new file whose errors end the job, and which its close deletes. */
 static inline MPI_File scratch(const char *component) {
-    MPI_File file = open_with(component, "scratch", MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE);
+    MPI_File file =
+        open_with(component, "scratch", MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE);
     MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL);
     return file;
 }
 
 /* Sets a view, and frees its filetype. */
-static inline void view(MPI_File file, MPI_Offset start, MPI_Datatype etype, MPI_Datatype filetype, const char *datarep) {
+static inline void view(MPI_File file, MPI_Offset start, MPI_Datatype etype, MPI_Datatype filetype,
+                        const char *datarep) {
     MPI_Type_commit(&filetype);
     CHECK_CLASS(MPI_File_set_view(file, start, etype, filetype, datarep, MPI_INFO_NULL), MPI_SUCCESS);
     MPI_Type_free(&filetype);

@@ -8,7 +8,8 @@ static void individual(MPI_File file) {
     MPI_Request requests[2];
     MPI_Status status;
     view(file, 8 + 4 * rank, MPI_INT, cyclic(MPI_INT, 1, size), "native");
-    MPI_File_iwrite_all(file, out, 1, MPI_INT, &requests[0]), MPI_File_iwrite_all(file, out + 1, 1, MPI_INT, &requests[1]);
+    MPI_File_iwrite_all(file, out, 1, MPI_INT, &requests[0]),
+        MPI_File_iwrite_all(file, out + 1, 1, MPI_INT, &requests[1]);
     MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
     MPI_File_write_all_begin(file, out + 2, 2, MPI_INT), MPI_File_write_all_end(file, out + 2, &status);
     MPI_File_sync(file), MPI_File_get_position(file, &at);
@@ -47,7 +48,8 @@ static void large(MPI_File file) {
     MPI_File_read_at_all(file, last, in, COUNT(in), MPI_INT, MPI_STATUS_IGNORE), MPI_File_get_size(file, &bytes);
     getrusage(RUSAGE_SELF, &after);
     CHECK(!memcmp(in, out, sizeof in) && bytes == 8000000000LL * size - 40 * size);
-    CHECK(after.ru_maxrss - before.ru_maxrss < 32 << 10, "100 million blocks took %ld KiB", after.ru_maxrss - before.ru_maxrss);
+    CHECK(after.ru_maxrss - before.ru_maxrss < 32 << 10, "100 million blocks took %ld KiB",
+          after.ru_maxrss - before.ru_maxrss);
     MPI_File_set_size(file, 100), MPI_File_preallocate(file, 50), MPI_File_get_size(file, &bytes);
     CHECK(bytes == 100);
     MPI_File_preallocate(file, 5000), MPI_File_get_size(file, &bytes);

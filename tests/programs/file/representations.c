@@ -32,7 +32,8 @@ static void external32(MPI_File file) {
     MPI_Type_create_subarray(1, (int[]){2}, (int[]){1}, &rank, MPI_ORDER_C, MPI_LONG, &column);
     view(file, 0, MPI_LONG, column, "external32");
     MPI_File_get_type_extent(file, MPI_LONG, &extent);
-    MPI_File_write_all(file, longs, 2, MPI_LONG, MPI_STATUS_IGNORE), MPI_File_read_at(file, 0, back, 3, MPI_LONG, &status);
+    MPI_File_write_all(file, longs, 2, MPI_LONG, MPI_STATUS_IGNORE),
+        MPI_File_read_at(file, 0, back, 3, MPI_LONG, &status);
     CHECK(extent == 4 && count_of(&status, MPI_LONG) == 2 && !memcmp(back, longs, sizeof longs));
     MPI_File_set_view(file, 0, MPI_BYTE, MPI_BYTE, "native", MPI_INFO_NULL);
     MPI_File_read(file, bytes, sizeof bytes, MPI_BYTE, &status);

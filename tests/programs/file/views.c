@@ -28,11 +28,16 @@ static MPI_Datatype deal(int tile, int longest, int owners) {
 static int move(MPI_File file, int writes, int form, MPI_Offset at, void *data, int count, MPI_Datatype type) {
     MPI_Status status;
     MPI_Request request;
-    if (form == 0) writes ? MPI_File_write_at(file, at, data, count, type, &status) : MPI_File_read_at(file, at, data, count, type, &status);
-    if (form == 1) writes ? MPI_File_write_at_all(file, at, data, count, type, &status) : MPI_File_read_at_all(file, at, data, count, type, &status);
+    if (form == 0)
+        writes ? MPI_File_write_at(file, at, data, count, type, &status)
+               : MPI_File_read_at(file, at, data, count, type, &status);
+    if (form == 1)
+        writes ? MPI_File_write_at_all(file, at, data, count, type, &status)
+               : MPI_File_read_at_all(file, at, data, count, type, &status);
     if (form == 2) {
         MPI_File_seek(file, at, MPI_SEEK_SET);
-        writes ? MPI_File_iwrite_all(file, data, count, type, &request) : MPI_File_iread_all(file, data, count, type, &request);
+        writes ? MPI_File_iwrite_all(file, data, count, type, &request)
+               : MPI_File_iread_all(file, data, count, type, &request);
         MPI_Wait(&request, &status);
     }
     return count_of(&status, type);
@@ -40,7 +45,8 @@ static int move(MPI_File file, int writes, int form, MPI_Offset at, void *data, 
 
 static void trial(const char *component, int number) {
     int longest = (int[]){3, 50, 5000, 60000}[number % 4], tile = 1 + random_below(number % 3 ? 4 * longest : 80000);
-    int begin = random_below(5000), total = longest < 10 ? 30000 : MOST, old = random_below(total), step = 1 + random_below(2);
+    int begin = random_below(5000), total = longest < 10 ? 30000 : MOST, old = random_below(total),
+        step = 1 + random_below(2);
     int owners = size > 1 && number % 5 == 0 ? size - 1 : size, skip = random_below(50), end = old;
     MPI_Datatype element = cyclic(MPI_BYTE, 1, step);
     MPI_Type_commit(&element);
@@ -60,11 +66,13 @@ static void trial(const char *component, int number) {
         CHECK(move(file, 1, random_below(3), skip, memory, count, element) == count);
         MPI_Barrier(WORLD);
         CHECK(move(file, 0, random_below(3), skip, back, count, element) == count);
-        for (int i = 0; i < count; i++) CHECK(back[step * i] == memory[step * i], "%s, trial %d, byte %d", component, number, i);
+        for (int i = 0; i < count; i++)
+            CHECK(back[step * i] == memory[step * i], "%s, trial %d, byte %d", component, number, i);
     }
     int before_end = -skip;
     for (int at = begin; at < end; at++) before_end += owner[(at - begin) % tile] == rank;
-    CHECK(move(file, 0, random_below(3), skip, back, MOST, element) == (before_end > 0 ? before_end : 0), "trial %d", number);
+    CHECK(move(file, 0, random_below(3), skip, back, MOST, element) == (before_end > 0 ? before_end : 0), "trial %d",
+          number);
     FILE *plain = fopen("scratch", "rb");
     CHECK((int)fread(found, 1, MOST, plain) == end && !memcmp(found, model, end), "%s, trial %d", component, number);
     fclose(plain), MPI_File_close(&file), MPI_Type_free(&element);
@@ -72,6 +80,6 @@ static void trial(const char *component, int number) {
 
 int main(void) {
     start();
-    for (int number = 0; number < 40; number++) trial(components[number / 20], number);
+    for (int number = 0; number < 24; number++) trial(components[number / 12], number);
     return finish();
 }

@@ -126,11 +126,13 @@ impl Datatype {
     }
 }
 
+type Arguments = (Combiner, Vec<i64>);
+
 /// What this chapter keeps for the life of the process.
 #[derive(Default)]
 pub struct State {
     /// The types of `MPI_Type_create_f90_real` and its kin, by their arguments.
-    kinds: RefCell<HashMap<(Combiner, Vec<i64>), Handle<Datatype>>>,
+    kinds: RefCell<HashMap<Arguments, Handle<Datatype>>>,
 }
 
 /// Gives the predefined handles their objects.

@@ -37,23 +37,23 @@ pub fn value_index(_: &Process, value: &Datatype, index: &Datatype) -> Result<Ha
 }
 
 impl Recipe {
-    /// The integers, the addresses and the large counts. `wide` says that the caller has room for the last.
-    fn sorted(&self, wide: bool) -> Result<([&[i64]; 2], &[i64], &[i64])> {
+    /// The integers in two parts, the addresses and the large counts. Only a `wide` caller has room for these.
+    fn sorted(&self, wide: bool) -> Result<[&[i64]; 4]> {
         ensure!(
             wide || !self.wide,
             Type,
             "the datatype was made with large counts, so only the _c form can describe it"
         );
         let range = self.long_numbers();
-        let (integers, long) = ([&self.numbers[..range.start], &self.numbers[range.end..]], &self.numbers[range]);
-        Ok(if self.wide { (integers, &[], long) } else { (integers, long, &[]) })
+        let (before, after, long) = (&self.numbers[..range.start], &self.numbers[range.end..], &self.numbers[range]);
+        Ok(if self.wide { [before, after, &[], long] } else { [before, after, long, &[]] })
     }
 }
 
 /// How many integers, addresses, large counts and datatypes its contents have, and its combiner.
 pub fn envelope(_: &Process, datatype: &Datatype, wide: bool) -> Result<(Count, Count, Count, Count, i32)> {
     let recipe = &datatype.recipe;
-    let ([before, after], addresses, large) = recipe.sorted(wide)?;
+    let [before, after, addresses, large] = recipe.sorted(wide)?;
     Ok((before.len() + after.len(), addresses.len(), large.len(), recipe.types.len(), recipe.combiner as i32))
 }
 
@@ -64,8 +64,8 @@ pub type Contents = (Vec<i64>, Vec<i64>, Vec<i64>, Vec<Handle<Datatype>>);
 pub fn contents(mpi: &Process, datatype: &Datatype, room: [Count; 4], wide: bool) -> Result<Contents> {
     let recipe = &datatype.recipe;
     ensure!(recipe.combiner != Combiner::Named, Type, "{} is predefined, so it has no contents", datatype.describe());
-    let (integers, addresses, large) = recipe.sorted(wide)?;
-    let integers = integers.concat();
+    let [before, after, addresses, large] = recipe.sorted(wide)?;
+    let integers = [before, after].concat();
     let needed = [integers.len(), addresses.len(), large.len(), recipe.types.len()];
     for ((name, room), needed) in ["integers", "addresses", "large_counts", "datatypes"].iter().zip(room).zip(needed) {
         ensure!(room >= needed, Arg, "max_{name} is {room}, but the datatype has {needed}");

@@ -176,7 +176,7 @@ async fn open_together(
     Ok(File {
         opened: Cell::new(Some(opened)),
         component,
-        common: common,
+        common,
         talk,
         path: absolute.unwrap_or_else(|| path.into()),
         mode,
