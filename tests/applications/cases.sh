@@ -101,7 +101,7 @@ cxx() {
     debian "$2" && own=mpirun.$1
     headers=$cache/debian-$1-headers
     [ -d "$headers" ] || { apt-get download -qq "lib$1-dev" && dpkg -x "lib$1-dev"*.deb "$headers"; }
-    include=$(dirname "$(find "$headers" -name mpi.h -type f)")
+    include=$(dirname "$(find "$headers" -path '*/include/*' -name mpi.h -type f)")
     c++ -w -I "$include" -I "$root/tests/programs" "$root/tests/programs/faces/bindings.cpp" -o bindings "-l:$3" "-l:$4"
     launch ./bindings
 }
