@@ -2,7 +2,7 @@
 # The expected figures are from the programs on one rank of their own MPIs.
 
 cases='lammps gromacs hpcc scalapack_mpich scalapack_openmpi nwchem_mpich nwchem_openmpi petsc_mpich petsc_openmpi
-    osu imb mpi4py_mpich mpi4py_openmpi cxx_mpich cxx_openmpi'
+    osu imb mpi4py_mpich mpi4py_openmpi mpi4py_tests_mpich mpi4py_tests_openmpi cxx_mpich cxx_openmpi'
 
 # The most nearly square grid of the ranks.
 rows=$(seq "$ranks" | awk -v n="$ranks" '$1 * $1 <= n && n % $1 == 0 { rows = $1 } END { print rows }')
@@ -85,16 +85,34 @@ imb() {
     done
 }
 
-mpi4py() {
-    wheel=$cache/mpi4py-wheel
-    [ -d "$wheel" ] || { python3 -m venv "$wheel" && "$wheel/bin/pip" install --quiet --only-binary :all: mpi4py; }
+# Usage: mpi4py_wheel MODULE PEER
+mpi4py_wheel() {
+    release=mpi4py==4.1.2 wheel=$cache/mpi4py-wheel
+    [ -d "$wheel" ] || { python3 -m venv "$wheel" && "$wheel/bin/pip" install --quiet --only-binary :all: $release; }
     peer "$2" && own=$home/bin/mpiexec
     export MPI4PY_MPIABI="$1" LD_LIBRARY_PATH="$home/lib"
+}
+
+mpi4py() {
+    mpi4py_wheel "$@"
     launch "$wheel/bin/python" "$here/inputs/objects.py"
     expect 1 "^right on $ranks ranks"
 }
 mpi4py_mpich() { mpi4py mpich mpich; }
 mpi4py_openmpi() { mpi4py openmpi ompi; }
+
+mpi4py_tests() {
+    mpi4py_wheel "$@"
+    if [ ! -d "$wheel/test" ]; then
+        "$wheel/bin/pip" download --quiet --no-deps --no-binary mpi4py $release
+        tar -xf mpi4py-*.tar.gz -C "$wheel" --strip-components=1 --wildcards 'mpi4py-*/test'
+    fi
+    # Fault tolerance is an extension.
+    launch "$wheel/bin/python" -B "$wheel/test/main.py" --failfast --quiet --exclude test_ulfm
+    expect "$ranks" '^OK'
+}
+mpi4py_tests_mpich() { mpi4py_tests mpich mpich; }
+mpi4py_tests_openmpi() { mpi4py_tests openmpi ompi; }
 
 # The C++ bindings of Debian's two MPIs. Their headers are unpacked aside, since installing them would add an mpicc.
 cxx() {

@@ -1,5 +1,6 @@
 //! Programs that were built against other MPIs, on Weft's faces.
 
+mod applications;
 mod behaviour;
 mod fortran;
 mod headers;

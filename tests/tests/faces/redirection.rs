@@ -75,6 +75,13 @@ fn so_does_one_whose_mpi_is_not_installed() {
 }
 
 #[test]
+fn ranks_of_different_faces_make_one_job() {
+    let folders = [scratch(), scratch()];
+    let (first, second) = (program(MPICH, folders[0].path()), program(OPEN_MPI, folders[1].path()));
+    mpirun(1).arg(first).args([":", "-n", "1"]).arg(second).run().success().prints(ON_WEFT);
+}
+
+#[test]
 fn two_faces_in_one_process_are_refused() {
     let folder = scratch();
     let program = indirect(folder.path(), &[MPICH, OPEN_MPI].map(|peer| library(peer, folder.path(), &[])));

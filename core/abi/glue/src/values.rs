@@ -9,7 +9,7 @@ use weft_engine::{AttributeValue, Class, Error, Handle, Keyval, Process, Result}
 use crate::face::{Face, UNKNOWN};
 
 /// Arrays of requests up to this length are converted on the stack.
-const INLINE_HANDLES: usize = 128;
+const INLINE_HANDLES: usize = 32;
 
 /// A C integer, or a handle or pointer seen as one.
 pub trait Word: Copy + 'static {
