@@ -108,7 +108,7 @@ mpi4py_tests() {
         tar -xf mpi4py-*.tar.gz -C "$wheel" --strip-components=1 --wildcards 'mpi4py-*/test'
     fi
     # Fault tolerance is an extension.
-    launch "$wheel/bin/python" -B "$wheel/test/main.py" --failfast --quiet --exclude test_ulfm
+    launch "$wheel/bin/python" -B "$wheel/test/main.py" --failfast --quiet -e test_ulfm
     expect "$ranks" '^OK'
 }
 mpi4py_tests_mpich() { mpi4py_tests mpich mpich; }

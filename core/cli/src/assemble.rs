@@ -48,8 +48,8 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// These lie outside `lib`, so that only a program that Weft starts finds them in place of its own MPI.
 fn add_other_faces(tree: &mut Tree, built: &Path) -> Result<()> {
-    use weft_abi_redirect::{AUDIT_MODULE, FOLDER, LAST_RESORT};
-    tree.copy(&format!("{FOLDER}/{AUDIT_MODULE}"), &built.join(AUDIT_MODULE))?;
+    use weft_abi_redirect::{AUDIT_MODULE, AUDIT_MODULE_BYTES, FOLDER, LAST_RESORT};
+    tree.write(&format!("{FOLDER}/{AUDIT_MODULE}"), AUDIT_MODULE_BYTES)?;
     tree.link(&format!("{FOLDER}/libmpi_abi.so.1"), "../../libmpi_abi.so.1")?;
     for family in [Family::Mpich, Family::OpenMpi] {
         let file = family.file();

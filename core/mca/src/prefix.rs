@@ -1,7 +1,6 @@
 //! Finds the installation that this code was loaded from, wherever it has been moved.
 
-use std::ffi::{CStr, OsStr};
-use std::mem::MaybeUninit;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -16,27 +15,14 @@ pub fn prefix() -> Option<&'static Path> {
     PREFIX.get_or_init(find).as_deref()
 }
 
+/// Asks the kernel, since the loader keeps the name that was searched for even where an audit module gave another file.
 fn own_file() -> Option<PathBuf> {
-    let (base, path) = object_at(own_file as *const libc::c_void)?;
-    // SAFETY: getauxval has no preconditions.
-    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) };
-    // For the executable, the loader knows only argv[0].
-    if object_at(program_headers as *const libc::c_void).is_some_and(|(program, _)| program == base) {
-        std::env::current_exe().ok()
-    } else {
-        path.canonicalize().ok()
-    }
-}
-
-/// The base address and the path of the loaded file that holds `address`.
-fn object_at(address: *const libc::c_void) -> Option<(usize, PathBuf)> {
-    let mut found = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: dladdr only compares `address`. When it succeeds it has filled `found`, whose file name is a C string
-    // that lives while the file stays loaded.
-    unsafe {
-        (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| {
-            let found = found.assume_init();
-            (found.dli_fbase.addr(), OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
-        })
-    }
+    let address = own_file as *const () as usize;
+    let mappings = std::fs::read("/proc/self/maps").ok()?;
+    mappings.split(|&byte| byte == b'\n').find_map(|line| {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let (start, end) = str::from_utf8(fields).ok()?.split(' ').next()?.split_once('-')?;
+        let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+        range.contains(&address).then(|| OsStr::from_bytes(path).into())
+    })
 }

@@ -11,7 +11,12 @@ fn runs_when_built_against(peer: Peer, libraries: &[&str], programs: &[&str]) {
     let (folder, lib) = (scratch(), peer.prefix().join("lib"));
     for name in programs {
         let mut compiler = isolated("gfortran");
-        compiler.current_dir(&folder).args(["-o", name, "-I"]).arg(source("")).arg("-I").arg(peer.prefix().join("include"));
+        compiler
+            .current_dir(&folder)
+            .args(["-o", name, "-I"])
+            .arg(source(""))
+            .arg("-I")
+            .arg(peer.prefix().join("include"));
         compiler.arg(source(&format!("fortran/{name}.f90"))).arg("-L").arg(&lib).args(libraries);
         compiler.args(["-Wl,--disable-new-dtags,--allow-shlib-undefined", "-Xlinker", "-rpath", "-Xlinker"]).arg(&lib);
         compiler.run().success();

@@ -68,6 +68,22 @@ fn so_does_one_whose_library_needs_mpi_at_the_start_or_later() {
 }
 
 #[test]
+fn so_does_one_that_opens_its_mpi_by_a_name_without_a_version() {
+    let folder = scratch();
+    let whoami = folder.path().join("whoami.so");
+    MPICH
+        .compiler("cc")
+        .args(["-shared", "-fPIC", "-DLIBRARY", "-o"])
+        .arg(&whoami)
+        .arg(source("faces/whoami.c"))
+        .run()
+        .success();
+    let mut job = mpirun(2);
+    job.arg("env").arg(format!("LD_LIBRARY_PATH={}/lib", MPICH.prefix().display())).arg("LD_PRELOAD=libmpi.so");
+    job.arg(indirect(folder.path(), &[])).arg(whoami).run().success().prints(ON_WEFT);
+}
+
+#[test]
 fn so_does_one_whose_mpi_is_not_installed() {
     let folder = scratch();
     let program = needing(&["libmpich.so.12", "libmpicxx.so.0"], folder.path(), &[]);

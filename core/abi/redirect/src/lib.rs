@@ -15,6 +15,8 @@ pub const FOLDER: &str = "lib/weft/abi";
 /// The folder within it for the names that Weft answers to only when nothing else does.
 pub const LAST_RESORT: &str = "last-resort";
 pub const AUDIT_MODULE: &str = "libweft_audit.so";
+/// The file of that name, built from `audit/`.
+pub static AUDIT_MODULE_BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libweft_audit.so"));
 
 /// With an audit module, glibc sizes each thread's static storage before it has seen the program's libraries, and
 /// then has too little for some, such as jemalloc.
