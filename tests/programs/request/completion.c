@@ -6,7 +6,7 @@ static MPI_Request requests[4];
 static MPI_Status statuses[4];
 
 static void post(int count) {
-    for (int i = 0; i < 4; i++) statuses[i].MPI_ERROR = 77, got[i] = -1;
+    for (int i = 0; i < 4; i++) got[i] = -1;
     for (int i = 0; i < count; i++) MPI_Irecv(&got[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
 }
 
@@ -22,6 +22,7 @@ static void some_at_a_time(void) {
     CHECK(count == 1 && indices[0] == 2 && requests[2] != MPI_REQUEST_NULL);
     MPI_Testall(4, requests, &flag, statuses);
     CHECK(!flag && requests[2] != MPI_REQUEST_NULL);
+    statuses[0].MPI_ERROR = 77;
     MPI_Waitany(4, requests, &index, statuses);
     CHECK(index == 2 && statuses[0].MPI_TAG == 2 && statuses[0].MPI_ERROR == 77 && requests[2] == MPI_REQUEST_NULL);
     MPI_Cancel(&requests[0]);
