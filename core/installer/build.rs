@@ -6,8 +6,17 @@ use std::io::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SOURCES: [&str; 9] =
-    ["Cargo.toml", "Cargo.lock", "core", "components", "config", "plugins", "packaging", "LICENSE", "scripts/build-prefix"];
+const SOURCES: [&str; 9] = [
+    "Cargo.toml",
+    "Cargo.lock",
+    "core",
+    "components",
+    "config",
+    "plugins",
+    "packaging",
+    "LICENSE",
+    "scripts/build-prefix",
+];
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=core/installer/build.rs");
