@@ -2,7 +2,7 @@
 
 use std::ops::{Add, Mul, Sub};
 
-use super::wide::{LongDouble, Quad};
+use super::wide::Quad;
 
 pub(super) trait Arithmetic: Copy {
     fn plus(self, other: Self) -> Self;
@@ -28,7 +28,7 @@ macro_rules! arithmetic {
 arithmetic!(wrapping_add, wrapping_mul: u8, u16, u32, u64, u128);
 arithmetic!(add, mul: half::f16, f32, f64, Quad);
 #[cfg(target_arch = "x86_64")]
-arithmetic!(add, mul: LongDouble);
+arithmetic!(add, mul: super::wide::LongDouble);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
