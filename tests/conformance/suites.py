@@ -117,6 +117,8 @@ def mpich_tree(fortran: bool) -> Path:
     script = """
         tar -xf "$1"/mpich_*.orig.tar.* --strip-components=3 --wildcards '*/test/mpi'
         shift
+        # Outside MPICH's own tree, it would leave out the tests of mpi_f08.
+        sed -i 's/"$enable_f08" = "yes" -a "$FROM_MPICH"/"$enable_fc"/' configure
         ./configure MPIEXEC=true CFLAGS=-O0 --enable-strictmpi --disable-cxx --disable-perftest \
             --disable-dependency-tracking "$@"
         make -j2 -C dtpools
