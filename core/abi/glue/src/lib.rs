@@ -66,7 +66,7 @@ macro_rules! include_face {
         mod generated {
             use $crate::prelude::*;
 
-            use crate::*;
+            use super::*;
 
             include!(concat!(env!("OUT_DIR"), "/face.rs"));
         }
