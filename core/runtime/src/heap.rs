@@ -233,6 +233,11 @@ impl Heap {
         Ok(mapping)
     }
 
+    /// Unmaps a peer's files, each once its last view is dropped.
+    pub(crate) fn detach_from(&self, owner: Peer) {
+        self.attached.borrow_mut().retain(|(peer, _), _| *peer != owner);
+    }
+
     /// Offers a file to this host until the instance closes.
     pub(crate) fn share(&self, file: BorrowedFd<'_>) -> Result<u64> {
         static NEXT: AtomicU64 = AtomicU64::new(1);

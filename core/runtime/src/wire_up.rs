@@ -49,6 +49,8 @@ pub(crate) struct Acquaintances {
     epochs: HashMap<Peer, u32>,
     /// Peers that differ from this process in whether they have a transport that shares memory.
     unlike: HashSet<Peer>,
+    /// Peers of other jobs that are likely to close.
+    parted: HashSet<Peer>,
 }
 
 /// The result of [`Runtime::meet`].
@@ -205,16 +207,37 @@ impl Runtime {
         }
         if known.epochs.get(&peer).is_some_and(|&epoch| epoch != theirs.epoch) {
             known.epochs.remove(&peer);
-            let fabric = &mut *self.fabric.borrow_mut();
-            let links = &mut fabric.wiring.links;
-            let route = links.route(peer);
-            if let Some(link) = links.links.get_mut(route.link as usize) {
-                link.btl.disconnect(route.endpoint);
-            }
-            links.set_route(peer, Route::NONE);
-            fabric.pml.iter_mut().for_each(|pml| pml.reset(peer));
+            self.replace_route(peer, Route::NONE);
         }
         Ok(())
+    }
+
+    /// Lets go of all that belongs to a peer's closed instance.
+    fn replace_route(&self, peer: Peer, with: Route) {
+        let fabric = &mut *self.fabric.borrow_mut();
+        let links = &mut fabric.wiring.links;
+        let route = links.route(peer);
+        if let Some(link) = links.links.get_mut(route.link as usize) {
+            link.btl.disconnect(route.endpoint);
+        }
+        links.set_route(peer, with);
+        fabric.pml.iter_mut().for_each(|pml| pml.reset(peer));
+        self.heap().detach_from(peer);
+    }
+
+    /// Notes that this process has disconnected from `members`, and drops the routes to those of other jobs that have
+    /// closed since an earlier call. So a program can spawn any number of jobs.
+    pub fn part_with(&self, members: &Members) {
+        let known = &mut *self.acquaintances.borrow_mut();
+        known.parted.retain(|&peer| {
+            let Some(&epoch) = known.epochs.get(&peer) else { return false };
+            let is_open = Card::of(&self.directory, peer).is_ok_and(|card| !card.has_closed(epoch));
+            if !is_open {
+                self.replace_route(peer, Route::CLOSED);
+            }
+            is_open
+        });
+        known.parted.extend(members.iter().filter(|peer| peer.0 >= self.job().size));
     }
 
     pub(crate) fn has_shared_memory(&self) -> bool {

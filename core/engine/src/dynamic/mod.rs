@@ -122,6 +122,7 @@ fn link_up(local: &Comm, ours: u64, theirs: &Introduction, first: bool) -> Resul
 /// Meets through the launcher, since a last message might be read only after its sender's job has gone.
 fn part(runtime: &Runtime, context: u64, members: &Members) -> Result {
     runtime.block_on(runtime.meet(&format!("disconnect {context}"), members, &[]))?;
+    runtime.part_with(members);
     Ok(())
 }
 
