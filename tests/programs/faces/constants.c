@@ -112,6 +112,12 @@ int main(void) {
     MPI_Get_library_version(version, &length);
     CHECK(strstr(version, "Weft"), "the library is %s", version);
     CHECK(sizeof(MPI_Aint) == 8 && sizeof(MPI_Offset) == 8 && sizeof(MPI_Count) == 8);
+    int major, minor;
+    MPI_Get_version(&major, &minor);
+    CHECK(major >= MPI_VERSION);
+#ifdef OPEN_MPI
+    CHECK(major == MPI_VERSION && minor == MPI_SUBVERSION);
+#endif
 #include "values.h"
     status_has_the_headers_layout();
     special_addresses_are_understood();
