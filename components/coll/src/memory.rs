@@ -24,7 +24,7 @@ impl Bytes for Region {
 
     #[inline]
     fn pack_from(self, source: &Buffer, position: usize) {
-        self.with_bytes_mut(|bytes| source.pack(position, bytes));
+        self.with_bytes_mut(|bytes| source.pack_for_peer(position, bytes));
     }
 
     #[inline]

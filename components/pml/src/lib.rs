@@ -44,6 +44,7 @@ fn grown<T>(entries: &mut Vec<T>, index: usize, fill: impl FnMut() -> T) -> &mut
 pub struct Matcher {
     peers: Peers,
     credit: usize,
+    job_size: u32,
     /// By token, as are the entries of `posted`.
     receives: Vec<Receive>,
     posted: Queue,
@@ -58,13 +59,14 @@ pub struct Matcher {
 impl Matcher {
     pub fn open(host: Host, settings: &Settings) -> Result<Self> {
         let share = settings.size("total_credit") / host.identity.job_size as usize;
-        Ok(Self::with_credit(settings.size("credit").min(share).max(LEAST_CREDIT)))
+        Ok(Self::new(settings.size("credit").min(share).max(LEAST_CREDIT), host.identity.job_size))
     }
 
-    fn with_credit(credit: usize) -> Self {
+    fn new(credit: usize, job_size: u32) -> Self {
         Self {
             peers: Peers::default(),
             credit,
+            job_size,
             receives: Vec::new(),
             posted: Queue::default(),
             kept: Slab::new(),
@@ -85,8 +87,8 @@ impl Matcher {
         if label != kind::WHOLE && label != kind::STAMPED {
             return self.take_other(done, from, label, bytes);
         }
-        let (name, rest) = Name::read_from_prefix(bytes).ok()?;
-        let (stamp, data) = if label == kind::STAMPED { u64::read_from_prefix(rest).ok()? } else { (0, rest) };
+        let (rest, stamp) = if label == kind::STAMPED { u64::read_from_suffix(bytes).ok()? } else { (bytes, 0) };
+        let (data, name) = Name::read_from_suffix(rest).ok()?;
         self.take_whole(done, from, &name.into(), stamp, data);
         Some(())
     }
@@ -248,7 +250,7 @@ mod tests {
 
         #[test]
         fn no_frame_writes_past_a_receive_buffer(frames in frames()) {
-            let (mut pml, mut wiring, mut memory) = (Matcher::with_credit(LEAST_CREDIT), Wiring::default(), [0xee_u8; 16]);
+            let (mut pml, mut wiring, mut memory) = (Matcher::new(LEAST_CREDIT, 1), Wiring::default(), [0xee_u8; 16]);
             wiring.completions.slots.resize(2, Default::default());
             for token in 0..2 {
                 // SAFETY: `memory` outlives the pml's use of it.

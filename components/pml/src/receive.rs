@@ -6,7 +6,7 @@ use weft_plugin_api::{Buffer, Peer, Result};
 
 use crate::peer::{Answer, Sink};
 use crate::wire::{Announce, Signal, kind};
-use crate::{Matcher, cost, grown};
+use crate::{LEAST_CREDIT, Matcher, cost, grown};
 
 /// Unexpected messages' storage that is kept for the next ones: how many, and how long each.
 const SPARES: (usize, usize) = (64, 256 << 10);
@@ -77,7 +77,9 @@ impl Matcher {
     }
 
     fn keep(&mut self, name: &Envelope, arrival: Arrival, so_far: &[u8]) -> u32 {
-        let mut bytes = if arrival.pushed { self.spares.pop().unwrap_or_default() } else { Vec::new() };
+        // A short message must not pin a long spare, which its credit does not pay for.
+        let suits = |spare: &mut Vec<u8>| spare.capacity() / 2 <= cost(arrival.outcome.len);
+        let mut bytes = if arrival.pushed { self.spares.pop_if(suits).unwrap_or_default() } else { Vec::new() };
         bytes.extend_from_slice(so_far);
         let id = self.kept.insert(Unexpected { arrival, bytes }) as u32;
         self.unexpected.push(id, name);
@@ -148,7 +150,8 @@ impl Matcher {
     fn repay(&mut self, to: Peer, len: usize) {
         let state = self.peers.get(to);
         state.owed = state.owed.saturating_add(cost(len));
-        if state.owed >= self.credit / 4 {
+        // A peer of another job may have been given less credit.
+        if state.owed >= if to.0 < self.job_size { self.credit } else { LEAST_CREDIT } / 4 {
             let amount = std::mem::take(&mut state.owed) as u64;
             self.peers.answer(to, Answer::Signal(kind::CREDIT, Signal { amount, ..Signal::default() }));
         }

@@ -1,6 +1,6 @@
 //! The sending side: choosing a protocol, streaming, and hearing back.
 
-use weft_plugin_api::btl::{Key, Label, Purpose};
+use weft_plugin_api::btl::{Key, Label, Limits, Purpose};
 use weft_plugin_api::links::Links;
 use weft_plugin_api::pml::{Completions, Header, Mode, Outcome, Token, Wiring};
 use weft_plugin_api::{Buffer, Peer};
@@ -41,29 +41,45 @@ pub fn signal(links: &mut Links, to: Peer, label: Label, signal: Signal) -> bool
     links.send(to, label, size_of::<Signal>(), |frame| frame.copy_from_slice(signal.as_bytes()))
 }
 
+#[inline(always)]
+fn pack(limits: &Limits, data: &Buffer, position: usize, frame: &mut [u8]) {
+    if limits.shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
+}
+
+/// Short fragments let the receiver start early, and long ones cost less for each byte. They are made equal, in whole
+/// cache lines, so that no stream ends in a scrap.
+fn fragment_for(limits: &Limits, len: usize) -> usize {
+    const LONG_STREAM: usize = 8;
+    let longest =
+        if len / LONG_STREAM > limits.fragment { limits.max_frame.min(2 * limits.fragment) } else { limits.fragment };
+    len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(64).min(longest)
+}
+
 impl Matcher {
     /// Sends a message as one frame, if it is short and there is credit and room.
     #[inline(always)]
     pub(crate) fn send_whole<const QUEUED: bool>(&mut self, links: &mut Links, header: &Header, data: &Buffer) -> bool {
         let state = self.peers.get(header.to);
         let spent = state.spent + cost(data.len());
-        let is_short = |links: &mut Links| {
-            links.limits(header.to).is_some_and(|limits| data.len() <= limits.fragment.min(limits.eager_limit))
-        };
-        if spent > self.credit || !(QUEUED || state.errands.is_empty()) || !is_short(links) {
+        let Some(&limits) = links.limits(header.to) else { return false };
+        if spent > self.credit
+            || !(QUEUED || state.errands.is_empty())
+            || data.len() > limits.fragment.min(limits.eager_limit)
+        {
             return false;
         }
-        let (label, start) = match header.stamp {
+        let (label, trailer) = match header.stamp {
             0 => (kind::WHOLE, size_of::<Name>()),
-            _ => (kind::STAMPED, size_of::<Name>() + size_of::<u64>()),
+            _ => (kind::STAMPED, WHOLE_OVERHEAD),
         };
-        let sent = links.send(header.to, label, start + data.len(), |frame| {
-            let (name, rest) = frame.split_at_mut(size_of::<Name>());
+        let sent = links.send(header.to, label, data.len() + trailer, |frame| {
+            let (bytes, trailer) = frame.split_at_mut(data.len());
+            pack(&limits, data, 0, bytes);
+            let (name, stamp) = trailer.split_at_mut(size_of::<Name>());
             name.copy_from_slice(Name::from(header.envelope).as_bytes());
             if header.stamp != 0 {
-                rest[..size_of::<u64>()].copy_from_slice(header.stamp.as_bytes());
+                stamp.copy_from_slice(header.stamp.as_bytes());
             }
-            data.pack(0, &mut frame[start..]);
         });
         if sent {
             state.spent = spent;
@@ -116,10 +132,11 @@ impl Matcher {
             send.stage = Stage::Streaming { position: 0, end };
         }
         if let Stage::Streaming { position, end } = &mut send.stage {
-            let Some(fragment) = links.limits(to).map(|limits| limits.fragment) else { return false };
+            let Some(&limits) = links.limits(to) else { return false };
+            let fragment = fragment_for(&limits, *end);
             while position < end {
                 let len = fragment.min(*end - *position);
-                if !links.send(to, kind::DATA, len, |frame| send.data.pack(*position, frame)) {
+                if !links.send(to, kind::DATA, len, |frame| pack(&limits, &send.data, *position, frame)) {
                     return false;
                 }
                 *position += len;

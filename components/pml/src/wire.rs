@@ -18,9 +18,9 @@ pub mod kind {
         Label::new(Channel::Pml, kind)
     }
 
-    /// A [`super::Name`] and the bytes.
+    /// The bytes and a [`super::Name`]. The bytes come first, so that they start on a cache line.
     pub const WHOLE: Label = label(0);
-    /// A [`super::Name`], a stamp and the bytes.
+    /// The same, and a stamp.
     pub const STAMPED: Label = label(1);
     /// An [`super::Announce`], and a key if the data is exposed.
     pub const ANNOUNCE: Label = label(2);

@@ -1,8 +1,10 @@
 //! A message's data where it lies in the user's program.
 
+use std::mem::MaybeUninit;
+
 use abi_stable::StableAbi;
 
-use crate::region::copy;
+use crate::copy::{copy, copy_for_peer, copy_past_cache, outgrows_cache};
 use crate::{Layout, Region, SharedLayout};
 
 /// User memory, seen as a stream of packed bytes that can be read or written at any position.
@@ -77,6 +79,34 @@ impl Buffer {
         }
     }
 
+    /// As [`Self::pack`], and faster when `out` is shared memory that another core reads next.
+    #[inline(always)]
+    pub fn pack_for_peer(&self, position: usize, out: &mut [u8]) {
+        const WORTHWHILE: usize = 768;
+        if out.len() < WORTHWHILE { self.pack(position, out) } else { self.pack_long_for_peer(position, out) }
+    }
+
+    #[inline(never)]
+    fn pack_long_for_peer(&self, position: usize, out: &mut [u8]) {
+        /// Scattered data is gathered in the first-level cache, so that it reaches `out` in whole lines.
+        #[repr(align(64))]
+        struct Stage(MaybeUninit<[u8; 16 << 10]>);
+        assert!(position <= self.len && out.len() <= self.len - position);
+        let Some(layout) = &self.layout else {
+            // SAFETY: the range was just checked, and is valid by the constructor's contract.
+            return unsafe { copy_for_peer(self.base.add(position), out.as_mut_ptr(), out.len()) };
+        };
+        let mut stage = Stage(MaybeUninit::uninit());
+        let (staged, room) = (stage.0.as_mut_ptr().cast(), size_of::<Stage>());
+        for (piece, position) in out.chunks_mut(room).zip((position..).step_by(room)) {
+            // SAFETY: as above, and the stage holds a piece, which is written before it is read.
+            unsafe {
+                layout.pack(self.base, position, staged, piece.len());
+                copy_for_peer(staged, piece.as_mut_ptr(), piece.len());
+            }
+        }
+    }
+
     /// Stores `bytes` from `position` on. What passes the end is dropped, as a truncated receive needs.
     #[inline(always)]
     pub fn unpack(&self, position: usize, bytes: &[u8]) {
@@ -84,6 +114,10 @@ impl Buffer {
         // SAFETY: the range was just clipped, and is valid by the constructor's contract.
         unsafe {
             match &self.layout {
+                // A whole buffer at once is left to `memcpy`, which makes this choice by itself.
+                None if outgrows_cache(self.len) && len < self.len => {
+                    copy_past_cache(bytes.as_ptr(), self.base.wrapping_add(position), len);
+                }
                 None => copy(bytes.as_ptr(), self.base.wrapping_add(position), len),
                 Some(layout) if len > 0 => layout.unpack(self.base, position, bytes.as_ptr(), len),
                 Some(_) => {}

@@ -15,6 +15,7 @@
 
 pub mod btl;
 mod buffer;
+mod copy;
 mod error;
 mod export;
 mod guard;

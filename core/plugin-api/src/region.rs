@@ -1,7 +1,5 @@
 //! Contiguous memory that the core lends out.
 
-use std::ptr;
-
 use abi_stable::StableAbi;
 
 /// Contiguous memory of the user's program. It may be touched until the operation that came with it is complete.
@@ -53,35 +51,5 @@ impl Region {
     pub fn with_bytes_mut<R>(self, write: impl FnOnce(&mut [u8]) -> R) -> R {
         // SAFETY: the memory is valid and writable by the contract of `new`; an empty region may be null.
         write(if self.is_empty() { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(self.start, self.len) } })
-    }
-}
-
-/// `memcpy`, without its call for the few bytes that small messages carry.
-///
-/// # Safety
-/// As for [`ptr::copy_nonoverlapping`], but both pointers may be null when `len` is zero.
-#[inline(always)]
-pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies the first and the last `T`, which overlap and so cover up to two of them.
-    #[inline(always)]
-    unsafe fn ends<T>(from: *const u8, to: *mut u8, len: usize) {
-        let last = len - size_of::<T>();
-        // SAFETY: `len` is at least one `T`, so both lie inside.
-        unsafe {
-            to.cast::<T>().write_unaligned(from.cast::<T>().read_unaligned());
-            to.add(last).cast::<T>().write_unaligned(from.add(last).cast::<T>().read_unaligned());
-        }
-    }
-    // SAFETY: the caller's contract covers `len` bytes on both sides.
-    unsafe {
-        match len {
-            8..=16 => ends::<u64>(from, to, len),
-            17..=32 => ends::<u128>(from, to, len),
-            4..8 => ends::<u32>(from, to, len),
-            0 => {}
-            1 => *to = *from,
-            2..4 => ends::<u16>(from, to, len),
-            _ => ptr::copy_nonoverlapping(from, to, len),
-        }
     }
 }

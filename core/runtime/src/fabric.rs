@@ -111,6 +111,11 @@ impl Fabric {
         }
     }
 
+    #[inline(always)]
+    pub fn has_unsent(&self) -> bool {
+        self.busy != 0 || self.wiring.links.unpushed
+    }
+
     /// Says whether nothing is held back any longer.
     pub fn push(&mut self) -> bool {
         let mut pushed = true;

@@ -91,7 +91,7 @@ impl Runtime {
                 lock::give_way();
                 continue;
             }
-            if self.served.get() == 0 && !self.fabric.borrow().wiring.links.unpushed {
+            if self.served.get() == 0 && !self.fabric.borrow().has_unsent() {
                 return signals.needed.store(false, Ordering::Relaxed);
             }
             if self.sleep(std::mem::replace(&mut longest, LONGEST_SLEEP), false) {

@@ -12,6 +12,11 @@ use crate::fabric::{DETACHED_RECEIVE, DETACHED_SEND};
 use crate::task::Notes;
 use crate::{Awaited, Runtime};
 
+/// Programs rely on messages of up to this length being buffered.
+const SHORT: usize = 1024;
+/// Frames that such a send takes in, to find its credit among them.
+const CREDIT_FRAMES: usize = 16;
+
 /// A send or a receive that has started. Awaiting it gives its outcome.
 ///
 /// Dropping one that is not complete cancels it and waits for the answer, so its buffer is free afterwards.
@@ -48,16 +53,34 @@ impl Runtime {
         sent
     }
 
-    /// Sends what transports hold back. A call that completes a request without waiting calls this.
+    /// Leaves nothing behind that a peer could wait for while this rank computes: it sends what is waiting, and has
+    /// the helper thread see to the rest. A call that completes a request without waiting calls this.
     #[inline(always)]
     pub fn push(&self) {
-        if self.fabric.borrow().wiring.links.unpushed {
-            self.push_held();
+        if self.fabric.borrow().has_unsent() {
+            self.push_waiting();
         }
     }
 
+    #[inline(never)]
+    fn push_waiting(&self) {
+        let answer = || self.fabric.borrow().busy != 0 && self.fabric.borrow_mut().answer();
+        let mut moved = answer();
+        if !self.fabric.borrow().wiring.links.wanted.is_empty() {
+            self.connect_wanted();
+            moved |= answer();
+        }
+        if moved {
+            self.note_activity();
+        }
+        if self.fabric.borrow().busy != 0 {
+            self.demand_helper();
+        }
+        self.push_held();
+    }
+
     fn push_held(&self) {
-        if !self.fabric.borrow_mut().push() {
+        if self.fabric.borrow().wiring.links.unpushed && !self.fabric.borrow_mut().push() {
             self.demand_helper();
         }
     }
@@ -65,8 +88,12 @@ impl Runtime {
     #[inline]
     pub fn send(self: &Rc<Self>, header: &Header, mode: Mode, data: &Buffer) -> Transfer {
         self.connect_to_open(header.to);
+        if mode == Mode::Standard && data.len() <= SHORT {
+            // A rank that only sends has yet to see the credit that would keep this message eager.
+            (0..CREDIT_FRAMES).take_while(|_| self.move_frames()).count();
+        }
         let token = self.fabric.borrow_mut().start(|pml, wiring, token| pml.send(wiring, header, mode, data, token));
-        self.push();
+        self.push_held();
         Transfer { runtime: self.clone(), token, sending: true }
     }
 
@@ -75,10 +102,8 @@ impl Runtime {
         let mut fabric = self.fabric.borrow_mut();
         let token = fabric.start(|pml, wiring, token| pml.receive(&mut wiring.completions, wanted, into, token));
         if fabric.busy != 0 {
-            // A matched rendezvous can then proceed while the caller computes.
-            fabric.answer();
             drop(fabric);
-            self.push();
+            self.push_waiting();
         }
         Transfer { runtime: self.clone(), token, sending: false }
     }
@@ -97,6 +122,8 @@ impl Runtime {
         let mut fabric = self.fabric.borrow_mut();
         let token =
             fabric.start(|pml, wiring, token| pml.receive_claimed(&mut wiring.completions, claim.id, into, token));
+        drop(fabric);
+        self.push();
         Transfer { runtime: self.clone(), token, sending: false }
     }
 

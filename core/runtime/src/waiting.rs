@@ -10,7 +10,7 @@ use weft_plugin_api::btl::Armed;
 
 use crate::{Result, Runtime, SharedPlace, lock};
 
-/// A peer that writes just as this process arms may miss it, so the first sleep is short.
+/// A peer that writes just as this process arms may miss it, so no sleep is long beside the wait so far.
 pub(crate) const NAP: Duration = Duration::from_micros(500);
 pub(crate) const LONGEST_SLEEP: Duration = Duration::from_millis(100);
 /// After this long without activity, a wait counts as stalled.
@@ -223,7 +223,7 @@ impl Runtime {
             };
             self.report_stall(stall, waited);
         }
-        self.sleep(if lull.sleeps == 1 { NAP } else { LONGEST_SLEEP }, true);
+        self.sleep(if lull.sleeps == 1 { NAP } else { (waited / 2).clamp(NAP, LONGEST_SLEEP) }, true);
     }
 
     fn yield_core(&self) {
@@ -245,7 +245,7 @@ impl Runtime {
         let mut descriptors = SmallVec::<[RawFd; 8]>::new();
         let mut fabric = self.fabric.borrow_mut();
         // Nothing tells a sender when room comes back.
-        let mut timeout = if fabric.busy != 0 || fabric.wiring.links.unpushed { NAP } else { longest };
+        let mut timeout = if fabric.has_unsent() { NAP } else { longest };
         fabric.armed = true;
         for link in &mut fabric.wiring.links.links {
             match link.btl.arm() {

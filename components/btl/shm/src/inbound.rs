@@ -22,13 +22,22 @@ pub struct Inbound {
     turn: usize,
     /// The ring of the last frame, numbered as `turn` is, if it must be released.
     owed: Option<usize>,
+    /// Polls in a row that found a frame.
+    streak: u32,
     pub segment: Segment,
 }
 
 impl Inbound {
     pub fn new(segment: Segment) -> Self {
         // SAFETY: the reader is stored beside the segment.
-        Self { inbox: Reader::new(unsafe { segment.ring(INBOX) }), rings: Vec::new(), turn: 0, owed: None, segment }
+        Self {
+            inbox: Reader::new(unsafe { segment.ring(INBOX) }),
+            rings: Vec::new(),
+            turn: 0,
+            owed: None,
+            streak: 0,
+            segment,
+        }
     }
 
     pub fn has_frame(&self) -> bool {
@@ -58,6 +67,7 @@ impl Inbound {
             }
             place = next;
         }
+        self.streak = 0;
         Event::None
     }
 
@@ -67,6 +77,10 @@ impl Inbound {
             return self.vacate(place, mark);
         }
         let ring = &mut self.rings[place];
+        self.streak = self.streak.wrapping_add(1);
+        if self.streak > 2 {
+            ring.reader.look_ahead();
+        }
         let (bytes, owes_release) = ring.reader.take::<false>(mark);
         self.owed = owes_release.then_some(place);
         Event::Frame { from: ring.from, label: Label(mark.label), bytes: bytes.into() }

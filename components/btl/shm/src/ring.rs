@@ -8,12 +8,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use weft_plugin_api::ProcessName;
 
+use crate::prefetch;
+
 const LINE: usize = 64;
 const SLOTS: u32 = 256;
 pub const SLOTS_SIZE: usize = SLOTS as usize * LINE;
 const WORD: usize = size_of::<u64>();
 /// The reader tells of short frames only this often, since a waiting writer takes the line away each time.
 const RELEASE_EVERY: u32 = 32;
+/// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
+const RELEASE_PART: u32 = 8;
+/// How many slots ahead a writer takes lines from the reader, which watches only the next.
+const WRITE_AHEAD: u32 = 6;
+/// How many lines of a frame's bulk bytes the reader asks for at once.
+const FIRST_LINES: usize = 16;
 
 /// How many slots and bulk bytes a ring has passed, modulo 2³².
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -178,6 +186,12 @@ impl Writer {
     pub fn reserve(&mut self, mark: Mark) -> Option<(&mut [u8], Reservation)> {
         let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
         self.fits(end).then(|| {
+            prefetch::for_writing(self.ring.slot(Position { slots: end.slots.wrapping_add(WRITE_AHEAD), ..end }));
+            if end.bytes != self.next.bytes {
+                // A last line that is only partly written has to be fetched first.
+                prefetch::for_writing(start.wrapping_add(mark.bytes() - 1));
+                prefetch::for_writing(start.wrapping_add(mark.bytes().saturating_sub(LINE / 2)));
+            }
             let at = std::mem::replace(&mut self.next, end);
             self.reservation(at, start, mark)
         })
@@ -223,6 +237,14 @@ impl Reader {
             .then_some(Mark { len: (word >> 40) as u32, label: (word >> 32) as u8 })
     }
 
+    /// Asks for the next few slots, when the writer is known to be ahead.
+    #[inline(always)]
+    pub fn look_ahead(&self) {
+        for ahead in 1..=WRITE_AHEAD {
+            prefetch::for_reading(self.ring.slot(Position { slots: self.next.slots.wrapping_add(ahead), ..self.next }));
+        }
+    }
+
     /// Who wrote the frame that `peek` found in a shared ring.
     pub fn writer(&self) -> ProcessName {
         // SAFETY: the slot is inside the ring, and any bytes are a name.
@@ -234,8 +256,16 @@ impl Reader {
     #[inline(always)]
     pub fn take<const SHARED: bool>(&mut self, mark: Mark) -> (&[u8], bool) {
         let (start, end) = self.ring.place::<SHARED>(self.next, mark.bytes());
+        if end.bytes != self.next.bytes {
+            prefetch::for_reading(start.wrapping_add(mark.bytes() - 1));
+            (0..mark.bytes())
+                .step_by(LINE)
+                .take(FIRST_LINES)
+                .for_each(|at| prefetch::for_reading(start.wrapping_add(at)));
+        }
         self.next = end;
-        let due = end.bytes != self.released.bytes || end.slots.wrapping_sub(self.released.slots) >= RELEASE_EVERY;
+        let due = end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART
+            || end.slots.wrapping_sub(self.released.slots) >= RELEASE_EVERY;
         // SAFETY: `place` keeps it inside the ring, and writers leave it alone until it is released.
         (unsafe { std::slice::from_raw_parts(start, mark.bytes()) }, due)
     }

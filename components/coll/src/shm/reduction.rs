@@ -119,7 +119,7 @@ impl<'a> Shares<'a> {
         let fill = |room: Region| {
             for rank in host.others() {
                 let (slice, start) = (self.input.cut(self.of(rank, round)), rank * round.len());
-                room.cut(start..start + slice.len()).copy_from(slice);
+                room.cut(start..start + slice.len()).pack_from(&slice.into(), 0);
             }
             Ok(())
         };

@@ -98,7 +98,7 @@ impl<'a> Session<'a> {
     #[inline]
     pub(super) fn post_copy(self, bytes: Region) -> impl Future<Output = Result<u64>> {
         self.post(bytes.len(), move |room| {
-            room.copy_from(bytes);
+            room.pack_from(&bytes.into(), 0);
             Ok(())
         })
     }
