@@ -124,7 +124,7 @@ impl Window {
         self.with_pieces(at, origin.len(), |piece| {
             for part in self.fragments(at.rank, origin.len(), 1) {
                 self.add(at.rank, Message::Access(Action::Put, piece(&part)), part.len(), |out| {
-                    origin.pack(part.start, out);
+                    origin.pack_for_peer(part.start, out);
                     outbound.wrote();
                 });
             }
@@ -150,7 +150,7 @@ impl Window {
         self.with_pieces(at, len, |piece| {
             for part in self.fragments(at.rank, len, update.reduction.unit()) {
                 self.add(at.rank, Message::Access(action, piece(&part)), update.input_within(part.len()), |out| {
-                    update.input.pack(part.start.min(update.input.len()), out);
+                    update.input.pack_for_peer(part.start.min(update.input.len()), out);
                     match update.result {
                         Some(result) => outbound.asked(result, part.clone()),
                         None => outbound.wrote(),

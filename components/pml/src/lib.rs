@@ -207,7 +207,7 @@ impl Pml for Matcher {
 
     fn queues(&self, most: usize) -> RVec<Queued> {
         let posted = self.posted.iter().map(|(id, &envelope)| {
-            let len = if let Receive::Posted(into) = &self.receives[id as usize] { into.len() } else { 0 };
+            let len = self.receives[id as usize].into.len();
             Queued { queue: pml::Queue::Posted, envelope, stamp: 0, peer: RNone, token: RSome(Token(id)), len }
         });
         let unexpected = self.unexpected.iter().map(|(id, &envelope)| {

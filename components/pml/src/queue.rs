@@ -11,7 +11,7 @@ use weft_plugin_api::pml::Envelope;
 const SHALLOW: usize = 6;
 const NONE: u32 = u32::MAX;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Link {
     before: u32,
     after: u32,
@@ -42,7 +42,7 @@ impl Ends {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Node {
     envelope: Envelope,
     link: Link,
@@ -101,8 +101,8 @@ impl Queue {
     #[inline(always)]
     pub fn push(&mut self, id: u32, envelope: &Envelope) {
         self.clock += 1;
-        let node = Node { envelope: *envelope, link: UNLINKED, age: self.clock, indexed: 0 };
-        *crate::grown(&mut self.nodes, id as usize, || node) = node;
+        let node = crate::grown(&mut self.nodes, id as usize, Node::default);
+        (node.envelope, node.age, node.indexed) = (envelope.copied(), self.clock, 0);
         self.order.append(&mut self.nodes, id);
     }
 

@@ -11,14 +11,12 @@ use crate::{LEAST_CREDIT, Matcher, cost, grown};
 /// Unexpected messages' storage that is kept for the next ones: how many, and how long each.
 const SPARES: (usize, usize) = (64, 256 << 10);
 
-/// A receive, by its token.
-#[derive(Default)]
-pub enum Receive {
-    #[default]
-    Unused,
-    Posted(Buffer),
-    /// Its data is still on the way.
-    Matched(Buffer, Arrival),
+/// A receive, by its token. It is changed in place, since moving one would cost more than matching it.
+pub struct Receive {
+    pub into: Buffer,
+    is_posted: bool,
+    /// While the data of its match is on the way.
+    arrival: Option<Arrival>,
 }
 
 /// A message's envelope, and what its sender expects.
@@ -43,7 +41,27 @@ fn outcome(envelope: &Envelope, len: usize, stamp: u64) -> Outcome {
     Outcome { source: envelope.source, tag: envelope.tag, len, stamp, cancelled: false }
 }
 
+impl Receive {
+    fn matched(&self) -> Option<(&Buffer, &Arrival)> {
+        Some((&self.into, self.arrival.as_ref()?))
+    }
+}
+
 impl Matcher {
+    #[inline(always)]
+    fn prepare(&mut self, id: u32, into: &Buffer) -> &mut Receive {
+        let unused = || Receive { into: Buffer::EMPTY, is_posted: false, arrival: None };
+        let receive = grown(&mut self.receives, id as usize, unused);
+        receive.into.clone_from(into);
+        receive
+    }
+
+    #[inline(always)]
+    fn complete(&mut self, done: &mut Completions, id: u32, outcome: Outcome) {
+        self.receives[id as usize].into.clone_from(&Buffer::EMPTY);
+        done.complete(Token(id), outcome);
+    }
+
     #[inline(always)]
     pub(crate) fn post(&mut self, done: &mut Completions, wanted: &Envelope, into: &Buffer, id: u32) {
         if let Some(message) = self.unexpected.message_for(wanted) {
@@ -51,22 +69,22 @@ impl Matcher {
             return self.receive_kept(done, message, into, id);
         }
         self.posted.push(id, wanted);
-        *grown(&mut self.receives, id as usize, Receive::default) = Receive::Posted(into.clone());
+        self.prepare(id, into).is_posted = true;
     }
 
     #[inline(always)]
-    fn take_posted(&mut self, message: &Envelope) -> Option<(u32, Buffer)> {
+    fn take_posted(&mut self, message: &Envelope) -> Option<u32> {
         let id = self.posted.receive_for(message)?;
         self.posted.remove(id);
-        let Receive::Posted(into) = std::mem::take(&mut self.receives[id as usize]) else { unreachable!() };
-        Some((id, into))
+        self.receives[id as usize].is_posted = false;
+        Some(id)
     }
 
     #[inline(always)]
     pub(crate) fn take_whole(&mut self, done: &mut Completions, from: Peer, name: &Envelope, stamp: u64, bytes: &[u8]) {
-        let Some((id, into)) = self.take_posted(name) else { return self.keep_whole(from, name, stamp, bytes) };
-        into.unpack(0, bytes);
-        done.complete(Token(id), outcome(name, bytes.len(), stamp));
+        let Some(id) = self.take_posted(name) else { return self.keep_whole(from, name, stamp, bytes) };
+        self.receives[id as usize].into.unpack(0, bytes);
+        self.complete(done, id, outcome(name, bytes.len(), stamp));
         self.repay(from, bytes.len());
     }
 
@@ -95,8 +113,8 @@ impl Matcher {
             pushed: announce.pushed != 0,
             key,
         };
-        if let Some((id, into)) = self.take_posted(&name) {
-            return self.matched(done, arrival, 0, into, id);
+        if let Some(id) = self.take_posted(&name) {
+            return self.matched(done, arrival, 0, id);
         }
         let id = self.keep(&name, arrival, &[]);
         if arrival.pushed && arrival.outcome.len > 0 {
@@ -108,8 +126,8 @@ impl Matcher {
     #[inline(never)]
     pub(crate) fn receive_kept(&mut self, done: &mut Completions, message: u32, into: &Buffer, id: u32) {
         let Unexpected { arrival, mut bytes } = self.kept.remove(message as usize);
-        into.unpack(0, &bytes);
-        self.matched(done, arrival, bytes.len(), into.clone(), id);
+        self.prepare(id, into).into.unpack(0, &bytes);
+        self.matched(done, arrival, bytes.len(), id);
         if self.spares.len() < SPARES.0 && (1..=SPARES.1).contains(&bytes.capacity()) {
             bytes.clear();
             self.spares.push(bytes);
@@ -118,9 +136,9 @@ impl Matcher {
 
     /// Goes on with a receive that has matched and holds the first `position` bytes.
     #[inline(always)]
-    fn matched(&mut self, done: &mut Completions, arrival: Arrival, position: usize, into: Buffer, id: u32) {
+    fn matched(&mut self, done: &mut Completions, arrival: Arrival, position: usize, id: u32) {
         let Arrival { from, outcome, pushed, .. } = arrival;
-        let end = if pushed { outcome.len } else { outcome.len.min(into.len()) };
+        let end = if pushed { outcome.len } else { outcome.len.min(self.receives[id as usize].into.len()) };
         if pushed {
             self.repay(from, outcome.len);
         }
@@ -128,14 +146,14 @@ impl Matcher {
             self.say_taken(&arrival);
         }
         if position == end {
-            return done.complete(Token(id), outcome);
+            return self.complete(done, id, outcome);
         }
         if pushed {
             self.peers.get(from).sink = Sink::Receive { receive: id, position, end };
         } else {
             self.peers.answer(from, Answer::Fetch { receive: id });
         }
-        *grown(&mut self.receives, id as usize, Receive::default) = Receive::Matched(into, arrival);
+        self.receives[id as usize].arrival = Some(arrival);
     }
 
     #[inline(always)]
@@ -159,7 +177,7 @@ impl Matcher {
 
     /// Reads an offered message from its sender's memory, or else asks for it. False means no room.
     pub(crate) fn fetch(&mut self, wiring: &mut Wiring, id: u32) -> Result<bool> {
-        let Receive::Matched(into, arrival) = &self.receives[id as usize] else { return Ok(true) };
+        let Some((into, arrival)) = self.receives[id as usize].matched() else { return Ok(true) };
         let len = arrival.outcome.len.min(into.len());
         let started = match (arrival.key, into.region().and_then(|region| region.part(0, len))) {
             (Some(key), Some(region)) => {
@@ -185,13 +203,13 @@ impl Matcher {
     }
 
     fn finish(&mut self, done: &mut Completions, id: u32) -> Option<Arrival> {
-        let Receive::Matched(_, arrival) = std::mem::take(self.receives.get_mut(id as usize)?) else { return None };
-        done.complete(Token(id), arrival.outcome);
+        let arrival = self.receives.get_mut(id as usize)?.arrival.take()?;
+        self.complete(done, id, arrival.outcome);
         Some(arrival)
     }
 
     pub(crate) fn begin(&mut self, from: Peer, signal: Signal) -> Option<()> {
-        let Receive::Matched(_, arrival) = self.receives.get(signal.receive as usize)? else { return None };
+        let (_, arrival) = self.receives.get(signal.receive as usize)?.matched()?;
         let sink = Sink::Receive { receive: signal.receive, position: 0, end: signal.amount as usize };
         (arrival.from == from).then(|| self.peers.get(from).sink = sink)
     }
@@ -207,7 +225,7 @@ impl Matcher {
                 *sink = if missing == 0 { Sink::Nowhere } else { *sink };
             }
             Sink::Receive { receive, position, end } => {
-                let Receive::Matched(into, _) = &self.receives[receive as usize] else { return None };
+                let (into, _) = self.receives[receive as usize].matched()?;
                 let missing = (end - position).checked_sub(bytes.len())?;
                 into.unpack(position, bytes);
                 *sink = Sink::Receive { receive, position: end - missing, end };
@@ -235,10 +253,9 @@ impl Matcher {
     }
 
     pub(crate) fn cancel_receive(&mut self, done: &mut Completions, id: u32) {
-        if let Some(receive @ Receive::Posted(_)) = self.receives.get_mut(id as usize) {
-            *receive = Receive::Unused;
+        if self.receives.get_mut(id as usize).is_some_and(|receive| std::mem::take(&mut receive.is_posted)) {
             self.posted.remove(id);
-            done.complete(Token(id), Outcome { cancelled: true, ..Outcome::default() });
+            self.complete(done, id, Outcome { cancelled: true, ..Outcome::default() });
         }
     }
 }

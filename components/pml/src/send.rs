@@ -76,7 +76,7 @@ impl Matcher {
             let (bytes, trailer) = frame.split_at_mut(data.len());
             pack(&limits, data, 0, bytes);
             let (name, stamp) = trailer.split_at_mut(size_of::<Name>());
-            name.copy_from_slice(Name::from(header.envelope).as_bytes());
+            name.copy_from_slice(Name::from(header.envelope.copied()).as_bytes());
             if header.stamp != 0 {
                 stamp.copy_from_slice(header.stamp.as_bytes());
             }

@@ -4,14 +4,14 @@ use std::mem::MaybeUninit;
 
 use abi_stable::StableAbi;
 
-use crate::copy::{copy, copy_for_peer, copy_past_cache, outgrows_cache};
+use crate::copy::{alone, copy, copy_for_peer, copy_past_cache, outgrows_cache};
 use crate::{Layout, Region, SharedLayout};
 
 /// User memory, seen as a stream of packed bytes that can be read or written at any position.
 ///
 /// It may be touched until the operation that came with it is complete. Only a receive's buffer may be written.
 #[repr(C)]
-#[derive(Clone, StableAbi)]
+#[derive(StableAbi)]
 pub struct Buffer {
     base: *mut u8,
     len: usize,
@@ -140,6 +140,19 @@ impl Buffer {
                 self.unpack(position, &stage[..piece]);
             }
         }
+    }
+}
+
+impl Clone for Buffer {
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        Self { base: alone(&self.base), len: alone(&self.len), layout: self.layout.clone() }
+    }
+
+    #[inline(always)]
+    fn clone_from(&mut self, source: &Self) {
+        (self.base, self.len) = (alone(&source.base), alone(&source.len));
+        self.layout.clone_from(&source.layout);
     }
 }
 

@@ -2,6 +2,14 @@
 
 use std::ptr;
 
+/// Reads one field by itself. A caller has just written it, and a wider load that spans two such stores stalls for
+/// longer than a whole small send takes.
+#[inline(always)]
+pub(crate) fn alone<T: Copy>(field: &T) -> T {
+    // SAFETY: it is a reference.
+    unsafe { ptr::read_volatile(field) }
+}
+
 /// `memcpy`, without its call for the few bytes that small messages carry.
 ///
 /// # Safety

@@ -8,6 +8,7 @@ use abi_stable::std_types::{RBox, ROption, RSlice, RStr, RVec};
 use abi_stable::{StableAbi, sabi_trait};
 
 use crate::btl::Label;
+use crate::copy::alone;
 use crate::links::Links;
 use crate::{Buffer, Extension, Fallible, Peer};
 
@@ -26,6 +27,12 @@ pub struct Envelope {
 
 impl Envelope {
     pub const ANY: i32 = -1;
+
+    /// A copy that is fast even if the original has only just been written.
+    #[inline(always)]
+    pub fn copied(&self) -> Self {
+        Self { context: alone(&self.context), source: alone(&self.source), tag: alone(&self.tag) }
+    }
 
     /// Whether this receive takes `message`.
     #[inline]

@@ -91,6 +91,13 @@ pub(crate) fn audit(mpi: &Process, world: &Comm) -> Result {
     Ok(ours.filter_map(|comm| comm.collective.whole.get()).try_for_each(|collectives| collectives.audit())?)
 }
 
+/// Builds a future where it will stay. A collective's takes kilobytes, which each layer around it would copy.
+#[inline(always)]
+fn boxed<F: Future>(make: impl FnOnce() -> F) -> std::pin::Pin<Box<F>> {
+    let place = Box::new_uninit();
+    Box::into_pin(Box::write(place, make()))
+}
+
 /// A collective whose arguments are checked.
 pub struct Plan<'a> {
     comm: &'a Comm,
@@ -111,7 +118,7 @@ impl<'a> Plan<'a> {
     pub fn start(self, mpi: &Process) -> Result<Handle<Request>> {
         let Self { comm, collective } = self;
         let turn = comm.collectives().turn();
-        let steps = async move { Ok(turn.run(&collective, Form::Nonblocking).await?) };
+        let steps = boxed(|| async move { Ok(turn.run(&collective, Form::Nonblocking).await?) });
         request::spawn(mpi, comm.runtime(), comm.handling(), steps)
     }
 
@@ -122,7 +129,7 @@ impl<'a> Plan<'a> {
         let own = comm.collectives().fork(made.replace(made.get() + 1));
         request::persistent(mpi, comm.runtime(), comm.handling(), move || {
             let (turn, collective) = (own.turn(), collective.clone());
-            async move { Ok(turn.run(&collective, Form::Persistent).await?) }
+            boxed(|| async move { Ok(turn.run(&collective, Form::Persistent).await?) })
         })
     }
 }

@@ -61,7 +61,7 @@ fn finish(transfer: &Transfer, room: usize, handling: &Rc<Handling>, status: &mu
 }
 
 #[inline(always)]
-pub fn recv(_: &Process, data: Data, source: Rank, tag: Tag, comm: &Comm, status: &mut Option<Status>) -> Result {
+pub fn recv(_: &Process, source: Rank, tag: Tag, comm: &Comm, status: &mut Option<Status>, data: &Data) -> Result {
     let Some(wanted) = wanted(comm, source, tag)? else {
         *status = Some(Status::FROM_NOBODY);
         return Ok(());
@@ -79,7 +79,7 @@ fn start(comm: &Comm, wanted: &Option<Envelope>, into: &Buffer) -> Operation {
 }
 
 #[inline(always)]
-pub fn irecv(mpi: &Process, data: Data, source: Rank, tag: Tag, comm: &Comm) -> Result<Handle<Request>> {
+pub fn irecv(mpi: &Process, source: Rank, tag: Tag, comm: &Comm, data: &Data) -> Result<Handle<Request>> {
     Request::started(mpi, start(comm, &wanted(comm, source, tag)?, &data.buffer()))
 }
 

@@ -17,7 +17,7 @@ pub enum Mode {
 }
 
 #[inline(always)]
-pub fn send(_: &Process, data: Data, dest: Rank, tag: Tag, comm: &Comm, mode: Mode) -> Result {
+pub fn send(_: &Process, dest: Rank, tag: Tag, comm: &Comm, data: &Data, mode: Mode) -> Result {
     let Some(header) = header(comm, dest, tag)? else { return Ok(()) };
     send_to(comm, &header, &data.buffer(), mode)
 }
@@ -34,7 +34,7 @@ pub(super) fn send_to(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -
 }
 
 #[inline(always)]
-pub fn isend(mpi: &Process, data: Data, dest: Rank, tag: Tag, comm: &Comm, mode: Mode) -> Result<Handle<Request>> {
+pub fn isend(mpi: &Process, dest: Rank, tag: Tag, comm: &Comm, data: &Data, mode: Mode) -> Result<Handle<Request>> {
     let Some(header) = header(comm, dest, tag)? else { return Ok(Request::SENT) };
     let data = data.buffer();
     if mode == Mode::Standard && comm.runtime().try_send_soon(&header, &data) {

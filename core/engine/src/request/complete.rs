@@ -121,6 +121,19 @@ fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, R
         return (Status::EMPTY, Ok(()));
     }
     let mut requests = mpi.requests.borrow_mut();
+    if let Some(Request { operation: Some(Operation::Receive(receiving)), recipe: None }) = requests.get(*handle)
+        && ask != Ask::Look
+    {
+        let ending = receiving.ending();
+        requests.discard(std::mem::take(handle));
+        return ending;
+    }
+    drop(requests);
+    conclude_any(mpi, handle, ask)
+}
+
+fn conclude_any(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, Result) {
+    let mut requests = mpi.requests.borrow_mut();
     let Some(request) = requests.get_mut(*handle) else {
         drop(requests);
         return (Status::IDLE, if handle.is_null() { Ok(()) } else { Err(mpi.bad_handle(*handle, "request")) });

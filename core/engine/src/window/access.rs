@@ -47,12 +47,12 @@ fn too_long(from: &str, len: usize, to: &str, room: usize) -> Error {
 #[inline(always)]
 pub fn put(
     _: &Process,
-    origin: Data,
     rank: Rank,
     displacement: usize,
     count: Count,
     datatype: &Datatype,
     window: &Window,
+    origin: &Data,
 ) -> Result<Accessed> {
     let Some((at, len)) = locate(window, rank, displacement, count, datatype)? else { return Ok(None) };
     let origin = origin.buffer();
@@ -64,12 +64,12 @@ pub fn put(
 #[inline(always)]
 pub fn get(
     _: &Process,
-    origin: Data,
     rank: Rank,
     displacement: usize,
     count: Count,
     datatype: &Datatype,
     window: &Window,
+    origin: &Data,
 ) -> Result<Accessed> {
     let Some((at, len)) = locate(window, rank, displacement, count, datatype)? else { return Ok(None) };
     let origin = origin.buffer();
@@ -93,8 +93,8 @@ fn check_elements(name: &str, data: &Data, target: Basic) -> Result {
 
 #[inline(always)]
 fn update(
-    origin: Option<Data>,
-    result: Option<Data>,
+    origin: Option<&Data>,
+    result: Option<&Data>,
     rank: Rank,
     displacement: usize,
     count: Count,
@@ -111,32 +111,32 @@ fn update(
     let Some((at, room)) = locate(window, rank, displacement, count, datatype)? else { return Ok(None) };
     // Only a type without data has no predefined type here, and only a predefined operation has a kernel.
     let (basic, operation) = (at.datatype.uniform().unwrap_or(Basic::Byte), op.operation().unwrap_or(Operation::NoOp));
-    let input = origin.as_ref().map_or(Buffer::EMPTY, Data::buffer);
+    let input = origin.map_or(Buffer::EMPTY, Data::buffer);
     let len = if origin.is_some() { input.len() } else { room };
-    if let Some(origin) = &origin {
+    if let Some(origin) = origin {
         check_fits("origin_addr", len, TARGET, room)?;
         check_elements("origin_addr", origin, basic)?;
     }
-    if let Some(result) = &result {
+    if let Some(result) = result {
         check_fits(TARGET, room, "result_addr", result.bytes())?;
         check_elements("result_addr", result, basic)?;
     }
-    let result = result.as_ref().map(Data::buffer);
+    let result = result.map(Data::buffer);
     let update = Update { input: &input, result: result.as_ref(), operation, basic, reduction };
     window.osc.accumulate(&update, &at, len)?;
     Ok(Some(at.rank))
 }
 
-#[inline]
+#[inline(always)]
 pub fn accumulate(
     _: &Process,
-    origin: Data,
     rank: Rank,
     displacement: usize,
     count: Count,
     datatype: &Datatype,
     op: &Op,
     window: &Window,
+    origin: &Data,
 ) -> Result<Accessed> {
     ensure!(op.operation() != Some(Operation::NoOp), Op, "op is MPI_NO_OP, which is only for calls that fetch");
     update(Some(origin), None, rank, displacement, count, datatype, op, window)
@@ -146,16 +146,16 @@ pub fn accumulate(
 pub fn get_accumulate(
     _: &Process,
     origin: Lazy<Data>,
-    result: Data,
     rank: Rank,
     displacement: usize,
     count: Count,
     datatype: &Datatype,
     op: &Op,
     window: &Window,
+    result: &Data,
 ) -> Result<Accessed> {
     let origin = if op.operation() == Some(Operation::NoOp) { None } else { Some(origin()?) };
-    update(origin, Some(result), rank, displacement, count, datatype, op, window)
+    update(origin.as_ref(), Some(result), rank, displacement, count, datatype, op, window)
 }
 
 /// The buffer of a call that takes a single element.
@@ -185,7 +185,7 @@ pub fn fetch_and_op(
     predefined(datatype)?;
     let (origin, result) =
         (|| element(mpi, origin, datatype, "origin_addr"), element(mpi, result, datatype, "result_addr")?);
-    get_accumulate(mpi, &origin, result, rank, displacement, 1, datatype, op, window)
+    get_accumulate(mpi, &origin, rank, displacement, 1, datatype, op, window, &result)
 }
 
 #[inline]
