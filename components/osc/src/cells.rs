@@ -78,6 +78,23 @@ impl Cells<'_> {
 #[inline(always)]
 pub fn accumulate(control: &Control, target: &Buffer, update: &Update<'_>, len: usize) {
     let Update { input, result, reduction, .. } = *update;
+    if let (Some(cells), Some(input)) = (target.region().and_then(|cells| cells.part(0, len)), input.region())
+        && input.len() == len
+        && len <= ELEMENTS_AT_ONCE
+    {
+        return control.atomically(|| {
+            cells.with_bytes_mut(|cells| {
+                result.inspect(|result| result.unpack(0, cells));
+                input.with_bytes(|input| reduction.fold(input, cells));
+            });
+        });
+    }
+    accumulate_in_steps(control, target, update, len);
+}
+
+#[inline(never)]
+fn accumulate_in_steps(control: &Control, target: &Buffer, update: &Update<'_>, len: usize) {
+    let Update { input, result, reduction, .. } = *update;
     let mut position = 0;
     while position < len {
         let step = (len - position).min(ELEMENTS_AT_ONCE * reduction.unit());

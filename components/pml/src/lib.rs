@@ -98,9 +98,10 @@ impl Matcher {
         match label {
             kind::DATA => return self.take_data(done, from, bytes),
             kind::ANNOUNCE => {
-                let (announce, key) = Announce::read_from_prefix(bytes).ok()?;
-                self.take_announce(done, from, announce, wire::read_key(key));
-                return Some(());
+                let (front, announce) = Announce::read_from_suffix(bytes).ok()?;
+                let pushed = announce.pushed != 0;
+                self.take_announce(done, from, announce, if pushed { None } else { wire::read_key(front) });
+                return if pushed && !front.is_empty() { self.take_data(done, from, front) } else { Some(()) };
             }
             _ => {}
         }

@@ -10,6 +10,10 @@ use crate::peer::{Answer, Errand};
 use crate::wire::{Announce, Name, Signal, kind};
 use crate::{Matcher, cost};
 
+/// The most that a one-frame message adds to its data.
+const WHOLE_OVERHEAD: usize = size_of::<Name>() + size_of::<u64>();
+const LINE: usize = 64;
+
 pub struct Send {
     pub header: Header,
     pub data: Buffer,
@@ -52,7 +56,7 @@ fn fragment_for(limits: &Limits, len: usize) -> usize {
     const LONG_STREAM: usize = 8;
     let longest =
         if len / LONG_STREAM > limits.fragment { limits.max_frame.min(2 * limits.fragment) } else { limits.fragment };
-    len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(64).min(longest)
+    len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(LINE).min(longest)
 }
 
 impl Matcher {
@@ -169,11 +173,16 @@ impl Matcher {
             pushed: pushed.into(),
             awaits_match: awaits_match.into(),
         };
-        let key_bytes = key.as_ref().map_or(&[][..], |key| key.0.as_bytes());
-        let sent = links.send(header.to, kind::ANNOUNCE, size_of::<Announce>() + key_bytes.len(), |frame| {
-            let (front, back) = frame.split_at_mut(size_of::<Announce>());
-            front.copy_from_slice(announce.as_bytes());
-            back.copy_from_slice(key_bytes);
+        let first = if pushed { fragment_for(&limits, data.len()).min(data.len()) } else { 0 };
+        let first = first.min((limits.max_frame - size_of::<Announce>()) / LINE * LINE);
+        let front = if key.is_some() { size_of::<Key>() } else { first };
+        let sent = links.send(header.to, kind::ANNOUNCE, front + size_of::<Announce>(), |frame| {
+            let (front, back) = frame.split_at_mut(front);
+            match &key {
+                Some(key) => front.copy_from_slice(key.0.as_bytes()),
+                None => pack(&limits, &data, 0, front),
+            }
+            back.copy_from_slice(announce.as_bytes());
         });
         if !sent {
             key.into_iter().for_each(|key| links.conceal(header.to, key));
@@ -183,7 +192,7 @@ impl Matcher {
             self.peers.get(header.to).spent = spent;
         }
         let send = self.send_mut(id);
-        send.stage = if pushed { Stage::Streaming { position: 0, end: data.len() } } else { Stage::Resting };
+        send.stage = if pushed { Stage::Streaming { position: first, end: data.len() } } else { Stage::Resting };
         (send.awaits_match, send.key) = (awaits_match, key);
         true
     }
@@ -235,6 +244,3 @@ impl Matcher {
         }
     }
 }
-
-/// The most that a one-frame message adds to its data.
-const WHOLE_OVERHEAD: usize = size_of::<Name>() + size_of::<u64>();

@@ -1,7 +1,7 @@
 //! The frames that two pmls exchange. Both ends have the same byte order.
 //!
 //! - A short message is one frame, `Whole` or `Stamped`.
-//! - A longer one is *pushed*: an `Announce`, and its `Data` at once.
+//! - A longer one is *pushed*: an `Announce` with its first bytes, and the rest as `Data` at once.
 //! - A long one, or any when credit has run out, is *offered*: an `Announce` alone. Once a receive matches, the
 //!   receiver either reads the sender's memory and says `Taken`, or says `Clear`, and gets `Begin` and `Data`.
 //!
@@ -22,7 +22,7 @@ pub mod kind {
     pub const WHOLE: Label = label(0);
     /// The same, and a stamp.
     pub const STAMPED: Label = label(1);
-    /// An [`super::Announce`], and a key if the data is exposed.
+    /// The first bytes of a pushed message, or the key of an exposed one, and then an [`super::Announce`].
     pub const ANNOUNCE: Label = label(2);
     pub const DATA: Label = label(3);
     /// The rest are a [`super::Signal`]: send `amount` bytes of `send`, for `receive`.

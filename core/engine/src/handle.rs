@@ -131,12 +131,19 @@ impl<T: Kind, V> Slots<T, V> {
 
     #[inline(always)]
     pub fn insert(&mut self, value: V) -> Result<Handle<T>> {
+        self.insert_with(|| value)
+    }
+
+    /// Makes the value in its slot, which is faster than moving it there.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce() -> V) -> Result<Handle<T>> {
         let index = match self.vacant.pop() {
             Some(index) => index,
             None => self.grow()?,
         };
         let slot = &mut self.slots[index as usize];
-        slot.value = Some(value);
+        // A vacant slot has nothing to drop.
+        std::mem::forget(slot.value.replace(make()));
         Ok(slot.handle)
     }
 

@@ -26,6 +26,7 @@ mod layout;
 pub mod links;
 mod log;
 pub mod pml;
+pub mod prefetch;
 mod region;
 mod settings;
 

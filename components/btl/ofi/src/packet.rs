@@ -4,7 +4,8 @@ use weft_plugin_api::ProcessName;
 use weft_plugin_api::btl::Label;
 
 /// The longest packet.
-pub const PACKET: usize = 64 << 10;
+/// `ofi_rxm` sends up to this much at once, and cuts anything longer into slower segments.
+pub const PACKET: usize = 16 << 10;
 pub const HEADER: usize = 24;
 pub const RECORD_HEADER: usize = 4;
 pub const MAX_FRAME: usize = PACKET - HEADER - RECORD_HEADER;

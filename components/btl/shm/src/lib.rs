@@ -6,7 +6,6 @@
 mod doorbell;
 mod inbound;
 mod outbound;
-mod prefetch;
 mod ring;
 mod segment;
 mod single_copy;

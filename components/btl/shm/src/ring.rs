@@ -6,9 +6,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use weft_plugin_api::ProcessName;
-
-use crate::prefetch;
+use weft_plugin_api::{ProcessName, prefetch};
 
 const LINE: usize = 64;
 const SLOTS: u32 = 256;

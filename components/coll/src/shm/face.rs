@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use weft_plugin_api::Region;
+use weft_plugin_api::{Region, prefetch};
 
 use crate::digest::Digest;
 use crate::memory::Bytes;
@@ -101,6 +101,12 @@ impl Face {
     #[inline]
     fn slot(&self, step: u64) -> &Slot {
         &self.head().slots[(step % SLOTS) as usize]
+    }
+
+    /// Asks for a slot that will be read soon, so that the waits for several peers' lines overlap.
+    #[inline]
+    pub fn prefetch(self, step: u64) {
+        prefetch::for_reading(std::ptr::from_ref(self.slot(step)).cast());
     }
 
     #[inline]

@@ -1,8 +1,9 @@
 //! The collectives on boards that only move data.
 
-use weft_plugin_api::{Buffer, Region};
+use weft_plugin_api::{Buffer, Region, prefetch};
 
 use super::Session;
+use super::face::LINE;
 use crate::blocks::{Blocks, Side, pieces};
 use crate::memory::Bytes;
 use crate::{Cause, Result, messages};
@@ -80,6 +81,15 @@ pub(crate) async fn allgather(session: Session<'_>, own: Option<&Buffer>, all: &
 const WORD: usize = size_of::<u32>();
 /// Marks a block that goes as a message.
 const BY_MESSAGE: usize = 1 << 31;
+/// Marks a block that starts on the next cache line, so that it is written in whole lines.
+const ALIGNED: usize = 1 << 30;
+const WORTH_ALIGNING: usize = 768;
+
+/// Where a block starts, given where the one before ended.
+#[inline]
+fn start_after(end: usize, aligned: bool) -> usize {
+    if aligned { end.next_multiple_of(LINE) } else { end }
+}
 
 #[inline]
 fn put_word(table: Region, index: usize, word: usize) {
@@ -102,19 +112,21 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
     let is_long = |block: &Buffer| block.len() > limit;
     let outgoing = readers.clone().map(|to| send.block(to).filter(|_| to != host.rank).unwrap_or(Buffer::EMPTY));
     let table = (1 + readers.len()) * WORD;
-    let len = table + outgoing.clone().filter(|block| !is_long(block)).map(|block| block.len()).sum::<usize>();
+    let posted = outgoing.clone().filter(|block| !is_long(block));
+    let len = posted.fold(table, |end, block| start_after(end, block.len() >= WORTH_ALIGNING) + block.len());
     let mut needs_messages = false;
     let fill = |room: Region| {
         let mut end = table;
         for (index, block) in outgoing.enumerate() {
-            let start = end;
             if is_long(&block) {
                 needs_messages = true;
                 put_word(room, 1 + index, end | BY_MESSAGE);
             } else {
-                end += block.len();
+                let aligned = block.len() >= WORTH_ALIGNING;
+                let start = start_after(end, aligned);
+                end = start + block.len();
                 room.cut(start..end).pack_from(&block, 0);
-                put_word(room, 1 + index, end);
+                put_word(room, 1 + index, end | if aligned { ALIGNED } else { 0 });
             }
         }
         put_word(room, 0, readers.start << 16 | readers.len());
@@ -127,6 +139,7 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
     }
     if let Side::All(_) = receive {
         session.await_all(step).await?;
+        host.others().for_each(|from| prefetch::for_reading(session.posted(from, step).as_ptr()));
     }
     for from in receive.ranks().filter(|from| *from != host.rank) {
         if let Side::One(..) = receive {
@@ -143,7 +156,7 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
 fn take_block(session: Session<'_>, from: usize, step: u64, block: &Buffer) -> Result<bool> {
     let (host, readers) = (session.host, word(session, from, step, 0)?);
     let (index, table) = (host.rank.saturating_sub(readers >> 16), (1 + (readers & 0xffff)) * WORD);
-    let start = if index == 0 { table } else { word(session, from, step, index)? & !BY_MESSAGE };
+    let start = if index == 0 { table } else { word(session, from, step, index)? & !(BY_MESSAGE | ALIGNED) };
     let end = word(session, from, step, 1 + index)?;
     if end & BY_MESSAGE != 0 {
         return match block.len() > session.block_limit() {
@@ -151,6 +164,7 @@ fn take_block(session: Session<'_>, from: usize, step: u64, block: &Buffer) -> R
             false => Err(host.comm.wrong_len(Cause::TooLong, host.member(from), "many more", block.len())),
         };
     }
+    let (start, end) = (start_after(start, end & ALIGNED != 0), end & !ALIGNED);
     host.comm.compare_lens(host.member(from), end.wrapping_sub(start), block.len())?;
     session.part(from, step, start, block.len())?.unpack_into(block, 0);
     Ok(false)

@@ -56,14 +56,15 @@ impl<'a> Session<'a> {
     #[inline]
     pub(super) fn pipeline_chunk(self, len: usize) -> usize {
         const STAGES: usize = 8;
+        const LONGEST_STAGE: usize = 128 << 10;
         let early = (len / STAGES).next_multiple_of(LINE).max(self.tuning().least_chunk);
-        if self.host.crowded { self.chunk() } else { self.chunk().min(early) }
+        if self.host.crowded { self.chunk() } else { self.chunk().min(early).min(LONGEST_STAGE) }
     }
 
     /// The longest block that an exchange posts, beside its entry in the table.
     #[inline]
     pub fn block_limit(self) -> usize {
-        let fits = self.board.share.saturating_sub(2 * size_of::<u32>());
+        let fits = self.board.share.saturating_sub(2 * size_of::<u32>() + LINE);
         if self.host.crowded { fits } else { fits.min(self.tuning().block) }
     }
 
@@ -151,6 +152,9 @@ impl<'a> Session<'a> {
 
     #[inline]
     pub(super) async fn await_all(self, step: u64) -> Result {
+        if self.host.size > 2 {
+            self.host.others().for_each(|rank| self.board.faces[rank].prefetch(step));
+        }
         for rank in self.host.others() {
             self.await_post(rank, step).await?;
         }

@@ -2,17 +2,22 @@
 
 mod reducer;
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub use reducer::Reducer;
-use weft_datatype::{Operation, Reduction};
+use weft_datatype::{Basic, Operation, Reduction};
 
 use crate::args::UserFunction;
 use crate::{Class, Data, Datatype, Error, Handle, Kind, Object, Process, Result, Table};
 
 pub enum Op {
-    Predefined(Operation),
-    User { function: UserFunction, commutes: bool },
+    /// With the kernel that it needed last, since choosing one takes as long as a short reduction.
+    Predefined(Operation, Cell<Option<(Basic, Reduction)>>),
+    User {
+        function: UserFunction,
+        commutes: bool,
+    },
 }
 
 impl Kind for Op {
@@ -34,14 +39,14 @@ impl Op {
     #[inline]
     pub fn operation(&self) -> Option<Operation> {
         match self {
-            Self::Predefined(operation) => Some(*operation),
+            Self::Predefined(operation, _) => Some(*operation),
             Self::User { .. } => None,
         }
     }
 
     pub fn user_function(&self) -> Option<&UserFunction> {
         match self {
-            Self::Predefined(_) => None,
+            Self::Predefined(_, _) => None,
             Self::User { function, .. } => Some(function),
         }
     }
@@ -49,23 +54,35 @@ impl Op {
     #[inline]
     pub fn is_commutative(&self) -> bool {
         match self {
-            Self::Predefined(operation) => !is_one_sided(*operation),
+            Self::Predefined(operation, _) => !is_one_sided(*operation),
             Self::User { commutes, .. } => *commutes,
         }
     }
 
     /// The kernel of a predefined operation, on a datatype whose elements all have one predefined type.
-    #[inline]
+    #[inline(always)]
     pub fn reduction(&self, datatype: &Datatype) -> Result<Reduction> {
-        let Some(operation) = self.operation() else {
+        if let Self::Predefined(_, last) = self
+            && let Some((basic, kernel)) = last.get()
+            && datatype.map().uniform() == Some(basic)
+        {
+            return Ok(kernel);
+        }
+        self.choose_reduction(datatype)
+    }
+
+    #[inline(never)]
+    fn choose_reduction(&self, datatype: &Datatype) -> Result<Reduction> {
+        let &Self::Predefined(operation, ref last) = self else {
             fail!(Op, "op was made by MPI_Op_create, but must be predefined")
         };
         let map = datatype.map();
         let kernel = match map.uniform() {
             Some(basic) => Reduction::new(operation, basic),
-            None if map.size() == 0 => Reduction::new(Operation::NoOp, weft_datatype::Basic::Byte),
+            None if map.size() == 0 => Reduction::new(Operation::NoOp, Basic::Byte),
             None => None,
         };
+        last.set(map.uniform().zip(kernel));
         kernel.ok_or_else(|| undefined(operation, datatype))
     }
 
@@ -74,10 +91,10 @@ impl Op {
     pub fn reducer(&self, datatype: &Rc<Datatype>) -> Result<Reducer> {
         match self {
             Self::User { function, .. } => Ok(Reducer::User(function.clone(), datatype.clone())),
-            Self::Predefined(operation) if is_one_sided(*operation) => {
+            Self::Predefined(operation, _) if is_one_sided(*operation) => {
                 fail!(Op, "{} is only for one-sided communication", operation.name())
             }
-            Self::Predefined(_) => self.reduction(datatype).map(Reducer::Kernel),
+            Self::Predefined(_, _) => self.reduction(datatype).map(Reducer::Kernel),
         }
     }
 }
@@ -96,7 +113,7 @@ fn undefined(operation: Operation, datatype: &Datatype) -> Error {
 /// Gives the predefined handles their objects.
 pub(crate) fn define(mpi: &Process) {
     for operation in Operation::ALL {
-        mpi.ops.define(Handle::from_raw(operation.handle()), Op::Predefined(operation).into());
+        mpi.ops.define(Handle::from_raw(operation.handle()), Op::Predefined(operation, Cell::default()).into());
     }
 }
 

@@ -80,7 +80,9 @@ fn start(comm: &Comm, wanted: &Option<Envelope>, into: &Buffer) -> Operation {
 
 #[inline(always)]
 pub fn irecv(mpi: &Process, source: Rank, tag: Tag, comm: &Comm, data: &Data) -> Result<Handle<Request>> {
-    Request::started(mpi, start(comm, &wanted(comm, source, tag)?, &data.buffer()))
+    let Some(wanted) = wanted(comm, source, tag)? else { return crate::request::finished(mpi, Status::FROM_NOBODY) };
+    let into = data.buffer();
+    Request::start_in_place(mpi, || Operation::Receive(Receiving::post(comm, &wanted, &into)))
 }
 
 pub fn recv_init(mpi: &Process, data: Data, source: Rank, tag: Tag, comm: &Rc<Comm>) -> Result<Handle<Request>> {

@@ -87,6 +87,12 @@ impl Request {
         mpi.requests.borrow_mut().insert(Self { operation: Some(operation), recipe: None })
     }
 
+    /// `start` must not wait, or use any request.
+    #[inline(always)]
+    pub(crate) fn start_in_place(mpi: &Process, start: impl FnOnce() -> Operation) -> Result<Handle<Self>> {
+        mpi.requests.borrow_mut().insert_with(|| Self { operation: Some(start()), recipe: None })
+    }
+
     pub(crate) fn persistent(mpi: &Process, recipe: Rc<dyn Recipe>) -> Result<Handle<Self>> {
         mpi.requests.borrow_mut().insert(Self { operation: None, recipe: Some(recipe) })
     }
