@@ -41,6 +41,7 @@ fn ranks_on_two_hosts_share_views_and_a_pointer() {
     let run = |program| cluster.mpirun(2).arg("--wdir").arg(folder.path()).arg(compile(program)).run().success();
     run("file/chosen.c").prints("weft_io=shared cb_nodes=4");
     run("file/pointers.c");
+    run("file/split.c");
     run("file/views.c");
     assert_eq!(folder.path().read_dir().expect("the folder is there").count(), 0, "a file was left behind");
 }

@@ -1,5 +1,6 @@
 //! The system calls on an open file, with errors that name it.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
@@ -19,6 +20,9 @@ pub struct Disk {
     pub path: PathBuf,
     /// The process's limit on a file's size. The kernel answers a write past it with a signal.
     limit: u64,
+    /// Whether the next access must take a lock. Without one, an NFS client writes back whole pages, other hosts'
+    /// bytes included, and reads from a stale cache.
+    needs_lock: Cell<bool>,
 }
 
 impl Disk {
@@ -26,7 +30,9 @@ impl Disk {
         let file =
             retry_on_intr(|| rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::from_bits_truncate(permissions)))
                 .map_err(|cause| Fault::new(format_args!("open {}", path.display()), cause))?;
-        Ok(Self { file: file.into(), path: path.into(), limit: getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX) })
+        let is_nfs = rustix::fs::fstatfs(&file).is_ok_and(|system| system.f_type == libc::NFS_SUPER_MAGIC);
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        Ok(Self { file: file.into(), path: path.into(), limit, needs_lock: Cell::new(is_nfs) })
     }
 
     #[cold]
@@ -40,6 +46,9 @@ impl Disk {
 
     /// Fills `bytes`, or as much of it as lies before the end of the file.
     pub fn read(&self, bytes: &mut [u8], offset: u64) -> Result<usize> {
+        if self.needs_lock.get() && !bytes.is_empty() {
+            return self.locked(offset..offset + bytes.len() as u64, false, || self.read(bytes, offset));
+        }
         let mut done = 0;
         while done < bytes.len() {
             match retry_on_intr(|| rustix::io::pread(&self.file, &mut bytes[done..], offset + done as u64)) {
@@ -56,7 +65,11 @@ impl Disk {
     }
 
     pub fn write(&self, bytes: &[u8], offset: u64) -> Result<()> {
-        self.check_limit(offset + bytes.len() as u64)?;
+        let end = offset + bytes.len() as u64;
+        self.check_limit(end)?;
+        if self.needs_lock.get() && !bytes.is_empty() {
+            return self.locked(offset..end, true, || self.write(bytes, offset));
+        }
         self.file.write_all_at(bytes, offset).map_err(|cause| self.fault("write to", cause))
     }
 
@@ -98,7 +111,9 @@ impl Disk {
             .map_err(|cause| self.fault("lock", cause))
         };
         set(if exclusive { libc::F_WRLCK } else { libc::F_RDLCK })?;
+        let needs_lock = self.needs_lock.replace(false);
         let outcome = work();
+        self.needs_lock.set(needs_lock);
         set(libc::F_UNLCK).and(outcome)
     }
 
@@ -107,5 +122,25 @@ impl Disk {
         // SAFETY: the descriptor was just taken from its owner.
         unsafe { rustix::io::try_close(self.file.into_raw_fd()) }
             .map_err(|cause| Fault::new(format_args!("close {}", self.path.display()), cause))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_locks_are_needed_a_write_waits_for_another_holder_and_keeps_an_outer_lock() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let open = || Disk { needs_lock: Cell::new(true), ..Disk::open(file.path(), OFlags::RDWR, 0).unwrap() };
+        let (holder, other) = (open(), open());
+        let writer = holder.locked(0..4, true, || {
+            holder.write(b"held", 0)?;
+            let writer = std::thread::spawn(move || other.write(b"last", 0).unwrap());
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            holder.write(b"held", 0).map(|()| writer)
+        });
+        writer.unwrap().join().unwrap();
+        assert_eq!(std::fs::read(file.path()).unwrap(), b"last");
     }
 }

@@ -31,7 +31,7 @@ pub struct Policy {
 pub enum Backing {
     /// The file system writes in place.
     Lasting,
-    /// It hides another, which may not.
+    /// A reflinked copy can make its blocks shared at any time, or it hides another file system.
     Brief,
 }
 
@@ -39,8 +39,8 @@ impl Backing {
     /// `None` for a file system that is not known to be local and to write in place.
     pub fn of(system: &StatFs) -> Option<Self> {
         match system.f_type {
-            libc::EXT4_SUPER_MAGIC | libc::XFS_SUPER_MAGIC | libc::TMPFS_MAGIC => Some(Self::Lasting),
-            libc::OVERLAYFS_SUPER_MAGIC => Some(Self::Brief),
+            libc::EXT4_SUPER_MAGIC | libc::TMPFS_MAGIC => Some(Self::Lasting),
+            libc::XFS_SUPER_MAGIC | libc::OVERLAYFS_SUPER_MAGIC => Some(Self::Brief),
             _ => None,
         }
     }

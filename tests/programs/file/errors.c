@@ -18,6 +18,10 @@ static void misuse(const char *component) {
     CHECK_CLASS(MPI_File_write_all(reader, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_READ_ONLY);
     CHECK_CLASS(MPI_File_read(writer, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ACCESS);
     CHECK_CLASS(MPI_File_write_at_all(writer, rank - 1, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ARG);
+    CHECK_CLASS(MPI_File_write_at_all(writer, 0, data, rank - 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_COUNT);
+    MPI_Datatype null_on_one = rank == 1 ? MPI_DATATYPE_NULL : MPI_INT;
+    CHECK_CLASS(MPI_File_write_all(writer, data, 1, null_on_one, MPI_STATUS_IGNORE), MPI_ERR_TYPE);
+    CHECK_CLASS(MPI_File_set_view(writer, 0, MPI_INT, null_on_one, "native", MPI_INFO_NULL), MPI_ERR_TYPE);
     CHECK_CLASS(MPI_File_write_at(writer, INT64_MAX - 1, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_ERR_ARG);
     CHECK_CLASS(MPI_File_set_view(writer, rank - 2, MPI_INT, MPI_INT, "native", MPI_INFO_NULL), MPI_ERR_ARG);
     CHECK_CLASS(MPI_File_set_size(writer, rank), MPI_ERR_NOT_SAME);

@@ -30,14 +30,8 @@ pub struct Inbound {
 impl Inbound {
     pub fn new(segment: Segment) -> Self {
         // SAFETY: the reader is stored beside the segment.
-        Self {
-            inbox: Reader::new(unsafe { segment.ring(INBOX) }),
-            rings: Vec::new(),
-            turn: 0,
-            owed: None,
-            streak: 0,
-            segment,
-        }
+        let inbox = Reader::new(unsafe { segment.ring(INBOX) });
+        Self { inbox, rings: Vec::new(), turn: 0, owed: None, streak: 0, segment }
     }
 
     pub fn has_frame(&self) -> bool {

@@ -8,6 +8,7 @@ use weft_plugin_api::io::{Access, Parcels, Step};
 use super::open::Mode;
 use super::representation::Stretch;
 use super::view::{View, natural};
+use crate::args::Lazy;
 use crate::{Data, File, Handle, Offset, Process, Request, Result, Status, request};
 
 /// How much is converted at a time.
@@ -219,8 +220,8 @@ impl File {
     }
 }
 
-pub fn access(_: &Process, file: &File, data: Data, way: Way, place: Place) -> Result<Status> {
-    let job = Job::new(file, data, place, way);
+pub fn access(_: &Process, file: &File, data: Lazy<Data>, way: Way, place: Place) -> Result<Status> {
+    let job = data().and_then(|data| Job::new(file, data, place, way));
     let moved = if way.is_collective() {
         file.block_on(file.run_together(job, place, way))
     } else {
@@ -229,8 +230,9 @@ pub fn access(_: &Process, file: &File, data: Data, way: Way, place: Place) -> R
     moved.map(Status::of_bytes)
 }
 
-pub fn start(mpi: &Process, file: &Rc<File>, data: Data, way: Way, place: Place) -> Result<Handle<Request>> {
-    let (job, owned, runtime) = (Job::new(file, data, place, way), file.clone(), file.talk.comm.runtime());
+pub fn start(mpi: &Process, file: &Rc<File>, data: Lazy<Data>, way: Way, place: Place) -> Result<Handle<Request>> {
+    let job = data().and_then(|data| Job::new(file, data, place, way));
+    let (owned, runtime) = (file.clone(), file.talk.comm.runtime());
     let refusal = job.as_ref().err().cloned();
     let steps = async move {
         let moved = if way.is_collective() {
@@ -251,7 +253,7 @@ pub fn start(mpi: &Process, file: &Rc<File>, data: Data, way: Way, place: Place)
 }
 
 /// The whole access happens here, which the standard allows.
-pub fn begin(mpi: &Process, file: &File, data: Data, way: Way, place: Place) -> Result {
+pub fn begin(mpi: &Process, file: &File, data: Lazy<Data>, way: Way, place: Place) -> Result {
     ensure!(file.split.get().is_none(), Io, "the file's last split collective access has not been ended");
     file.split.set(Some(access(mpi, file, data, way, place)?));
     Ok(())

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use weft_plugin_api::io::{FileV1, Hints, Opening};
-use weft_runtime::{Block, Region, SharedPlace, unlocked};
+use weft_runtime::{Block, Region, SharedPlace, derive_context, unlocked};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::components::Component;
@@ -146,6 +146,9 @@ async fn open_together(
     let settled = settle(&talk, path, mode, one_host, info).await?;
     // Several hosts that create one file at once burden its server, and only one rank can create it exclusively.
     let one_creates = mode.has(Mode::CREATE) && (mode.has(Mode::EXCL) || !one_host);
+    // The parts of a split share a context, so their first members tell them apart.
+    let first = comm.runtime().name_of(comm.group().peer(0));
+    let id = derive_context(talk.comm.context(), &[first.job.into(), first.rank.into()]);
     let hints = hints_of(info);
     let open_mine = |creates| {
         let (component, common) = settled.as_ref().map_err(Clone::clone)?;
@@ -157,7 +160,7 @@ async fn open_together(
             exclusive: creates && mode.has(Mode::EXCL),
             rank: comm.rank(),
             hosts: hosts[..].into(),
-            id: talk.comm.context(),
+            id,
             common: common.region().into(),
             hints: &hints,
         };

@@ -8,6 +8,7 @@ use weft_plugin_api::io;
 
 use super::open::{Mode, hints_of};
 use super::representation::Representation;
+use crate::args::Lazy;
 use crate::{Aint, Class, Datatype, Error, File, Handle, Info, Offset, Process, Result};
 
 const DISPLACEMENT_CURRENT: Offset = -1;
@@ -116,8 +117,8 @@ pub fn set_view(
     mpi: &Process,
     file: &File,
     displacement: Offset,
-    etype: &Rc<Datatype>,
-    filetype: &Rc<Datatype>,
+    etype: Lazy<Rc<Datatype>>,
+    filetype: Lazy<Rc<Datatype>>,
     datarep: &str,
     info: Option<&Info>,
 ) -> Result {
@@ -130,7 +131,7 @@ pub fn set_view(
         } else {
             natural(displacement, "the displacement")? as Offset
         };
-        let view = View::new(displacement, etype, filetype, Representation::named(mpi, datarep)?)?;
+        let view = View::new(displacement, &etype()?, &filetype()?, Representation::named(mpi, datarep)?)?;
         check_order(&view.tile, file.mode).map(|()| view)
     };
     file.together(async {
