@@ -49,6 +49,11 @@ fn a_job_is_left_alone_while_a_rank_or_a_thread_computes_or_polls() {
 }
 
 #[test]
+fn a_send_to_a_rank_that_has_finalized_is_no_hang() {
+    run(2, "finalized").failure().reports("cannot send to rank 1: it has finalized");
+}
+
+#[test]
 fn a_parameter_turns_the_detector_off() {
     let options = ["--mca", "mpi_detect_deadlock", "false", "--timeout", "4"];
     mpirun(2).args(options).arg(&*PROGRAM).arg("ring").run().failure().reports("timeout");

@@ -103,8 +103,19 @@ impl Runtime {
     pub(crate) fn connect_to_open(&self, peer: Peer) {
         self.connect(peer);
         if self.fabric.borrow().wiring.links.route(peer) == Route::CLOSED {
-            self.fail(&format!("cannot send to {}: it has finalized", self.describe(peer)));
+            self.fail_to_send(peer);
         }
+    }
+
+    #[cold]
+    pub(crate) fn fail_to_send(&self, to: Peer) -> ! {
+        self.fail(&format!("cannot send to {}: it has finalized", self.describe(to)))
+    }
+
+    /// Whether the instance that the route to `peer` leads to has closed.
+    pub(crate) fn has_closed(&self, peer: Peer) -> bool {
+        let epoch = self.acquaintances.borrow().epochs.get(&peer).copied();
+        epoch.is_some_and(|epoch| !Card::of(&self.directory, peer).is_ok_and(|card| !card.has_closed(epoch)))
     }
 
     #[cold]
@@ -228,16 +239,12 @@ impl Runtime {
     /// Notes that this process has disconnected from `members`, and drops the routes to those of other jobs that have
     /// closed since an earlier call. So a program can spawn any number of jobs.
     pub fn part_with(&self, members: &Members) {
+        let parted = std::mem::take(&mut self.acquaintances.borrow_mut().parted);
+        let (closed, open): (Vec<Peer>, Vec<Peer>) = parted.into_iter().partition(|&peer| self.has_closed(peer));
+        closed.into_iter().for_each(|peer| self.replace_route(peer, Route::CLOSED));
         let known = &mut *self.acquaintances.borrow_mut();
-        known.parted.retain(|&peer| {
-            let Some(&epoch) = known.epochs.get(&peer) else { return false };
-            let is_open = Card::of(&self.directory, peer).is_ok_and(|card| !card.has_closed(epoch));
-            if !is_open {
-                self.replace_route(peer, Route::CLOSED);
-            }
-            is_open
-        });
-        known.parted.extend(members.iter().filter(|peer| peer.0 >= self.job().size));
+        let strangers = members.iter().filter(|peer| peer.0 >= self.job().size);
+        known.parted = strangers.chain(open).filter(|peer| known.epochs.contains_key(peer)).collect();
     }
 
     pub(crate) fn has_shared_memory(&self) -> bool {

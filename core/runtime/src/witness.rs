@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use weft_plugin_api::Peer;
-use weft_plugin_api::pml::Token;
+use weft_plugin_api::pml::{Queue, Token};
 
 use crate::{Held, Runtime};
 
@@ -51,6 +51,8 @@ pub(crate) struct Stalls {
     begun: Cell<u64>,
     awaited: RefCell<Vec<Awaited>>,
     outside: Cell<u32>,
+    /// The closed receiver that the last report found.
+    gone: Cell<Option<Peer>>,
 }
 
 /// While it is held, a wait is for something other than a rank, and so is no deadlock.
@@ -112,7 +114,23 @@ impl Runtime {
             activity: self.activity.get(),
             may_end_unaided: links_busy || self.stalls.outside.get() != 0,
         };
+        self.check_receivers(&stall.awaited);
         self.tell(|witness, lock| witness.stalled(lock, self, stall));
+    }
+
+    /// Ends the job if an awaited send is to a peer on this host that has closed. It must be so in two reports, so
+    /// that a poll has had the chance to find the peer's last answer.
+    fn check_receivers(&self, awaited: &[Awaited]) {
+        let is_awaited = |token| self.closing.get() || awaited.contains(&Awaited::Transfer(token));
+        let sends = self.queues(MOST_AWAITED).into_iter().filter(|entry| entry.queue == Queue::Sending);
+        let mut receivers = sends
+            .filter(|send| send.token.into_option().is_some_and(is_awaited))
+            .flat_map(|send| send.peer.into_option());
+        let gone = receivers.find(|&peer| self.shares_memory(peer) && self.has_closed(peer));
+        if let Some(peer) = gone.filter(|_| self.stalls.gone.get() == gone) {
+            self.fail_to_send(peer);
+        }
+        self.stalls.gone.set(gone);
     }
 
     pub(crate) fn end_stall(&self, id: u64) {

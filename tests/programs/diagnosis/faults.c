@@ -34,9 +34,25 @@ static void own_handler(int signal) {
     _exit(signal == SIGSEGV ? 42 : 1);
 }
 
+/* Rank 1 finalizes its session with a send from rank 0 still to come. */
+static int send_to_finalized(void) {
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    MPI_Comm_rank(comm, &rank);
+    MPI_Barrier(comm);
+    if (rank == 0) MPI_Ssend(&value, 1, MPI_INT, 1, 0, comm);
+    MPI_Comm_free(&comm);
+    return MPI_Session_finalize(&session);
+}
+
 int main(int argc, char **argv) {
     pthread_t thread;
 #define IS(name) (argc > 1 && !strcmp(argv[1], name))
+    if (IS("finalized")) return send_to_finalized();
     if (IS("own-handler")) signal(SIGSEGV, own_handler);
     start_at(IS("late-thread") || IS("blocked-threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
 

@@ -41,6 +41,20 @@ static void differently_cut(int total) {
     MPI_Request_free(&request);
 }
 
+static void shorter_than_the_receive_buffer(void) {
+    MPI_Request request;
+    MPI_Status status;
+    int values[4] = {rank ? 0 : 7, rank ? 0 : 8}, count;
+    if (rank == 0) MPI_Psend_init(values, 2, 1, MPI_INT, 1, 3, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(values, 2, 2, MPI_INT, 0, 3, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) MPI_Pready(1, request), MPI_Pready(0, request);
+    MPI_Wait(&request, &status);
+    MPI_Get_count(&status, MPI_INT, &count);
+    CHECK(rank == 0 || (count == 2 && values[0] == 7 && values[1] == 8));
+    MPI_Request_free(&request);
+}
+
 static void matched_by_order_of_init(void) {
     MPI_Request requests[3];
     int values[3] = {0};
@@ -64,6 +78,7 @@ int main(void) {
     differently_cut(24);
     differently_cut(0);
     matched_by_order_of_init();
+    shorter_than_the_receive_buffer();
     differently_cut(TOTAL);
     return finish();
 }

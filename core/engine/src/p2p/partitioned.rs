@@ -17,6 +17,9 @@ use crate::comm::Purpose;
 use crate::request::{Operation, Recipe};
 use crate::{Address, Comm, Data, Datatype, Handle, Info, Process, Rank, Request, Result, Status, Tag};
 
+/// Marks the stamp of the run that ends the send buffer, which may be shorter than the receive buffer.
+const LAST: u64 = 1 << 63;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Side {
     Sender,
@@ -93,22 +96,30 @@ impl Partitioned {
         let (runtime, whole) = (self.comm.runtime(), self.data.buffer());
         let wanted = Envelope { context: self.context, source: self.peer.0, tag: self.round.get() };
         let mut arriving: Vec<(Transfer, Range<usize>)> = Vec::new();
-        let (mut claimed, mut overrun) = (None, false);
+        let (mut claimed, mut total) = (0, None);
         let received = runtime.until(|| {
             while let Some(claim) = runtime.claim(&wanted) {
-                let (start, len) = (claim.outcome.stamp as usize, claim.outcome.len);
-                overrun |= start.saturating_add(len) > whole.len();
+                let (start, len) = ((claim.outcome.stamp & !LAST) as usize, claim.outcome.len);
+                if claim.outcome.stamp & LAST != 0 {
+                    total = Some(start.saturating_add(len));
+                }
                 let bytes = start.min(whole.len())..start.saturating_add(len).min(whole.len());
-                *claimed.get_or_insert(0) += bytes.len();
+                claimed += len;
                 arriving.push((runtime.receive_claimed(claim, &part(&whole, bytes.start, bytes.len())), bytes));
             }
             arriving.extract_if(.., |(transfer, _)| transfer.is_complete()).for_each(|(_, bytes)| self.arrived(bytes));
-            claimed >= Some(whole.len()) && arriving.is_empty()
+            total == Some(claimed) && arriving.is_empty()
         });
         received.await;
         self.missing.borrow_mut().fill(0);
-        ensure!(!overrun, Truncate, "rank {} sends more than the {} bytes of the partitions", self.peer, whole.len());
-        Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(whole.len() as u64) })
+        ensure!(
+            claimed <= whole.len(),
+            Truncate,
+            "rank {} sends more than the {} bytes of the partitions",
+            self.peer,
+            whole.len()
+        );
+        Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(claimed as u64) })
     }
 
     fn arrived(&self, mut bytes: Range<usize>) {
@@ -148,7 +159,8 @@ impl Partitioned {
     fn send_bytes(&self, start: usize, len: usize) -> Result {
         let Some(Header { envelope, to, .. }) = header(&self.comm, self.peer, self.tag)? else { return Ok(()) };
         let envelope = Envelope { context: self.context, tag: self.round.get(), ..envelope };
-        let (header, data) = (Header { envelope, stamp: start as u64, to }, part(&self.data.buffer(), start, len));
+        let stamp = start as u64 | if start + len == self.data.bytes() { LAST } else { 0 };
+        let (header, data) = (Header { envelope, stamp, to }, part(&self.data.buffer(), start, len));
         if !self.comm.runtime().try_send(&header, &data) {
             let transfer = self.comm.runtime().send(&header, Mode::Standard, &data);
             self.sending.borrow_mut().push(transfer);
