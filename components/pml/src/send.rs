@@ -50,12 +50,12 @@ fn pack(limits: &Limits, data: &Buffer, position: usize, frame: &mut [u8]) {
     if limits.shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
 }
 
-/// Short fragments let the receiver start early, and long ones cost less for each byte. They are made equal, in whole
-/// cache lines, so that no stream ends in a scrap.
+/// Short fragments let the receiver start early, and long ones cost less for each byte, so the best length grows with
+/// the root of the stream's. They are made equal, in whole cache lines, so that no stream ends in a scrap.
 fn fragment_for(limits: &Limits, len: usize) -> usize {
-    const LONG_STREAM: usize = 8;
-    let longest =
-        if len / LONG_STREAM > limits.fragment { limits.max_frame.min(2 * limits.fragment) } else { limits.fragment };
+    const MOST_GROWTH: usize = 4;
+    let growth = (len / (2 * limits.fragment)).isqrt().clamp(1, MOST_GROWTH);
+    let longest = limits.max_frame.min(growth * limits.fragment);
     len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(LINE).min(longest)
 }
 
@@ -156,15 +156,19 @@ impl Matcher {
         let (header, data, mode) = (send.header, send.data.clone(), send.mode);
         let Some(&limits) = links.limits(header.to) else { return false };
         let spent = self.peers.get(header.to).spent + cost(data.len());
-        let pushed = data.len() <= limits.eager_limit && spent <= self.credit;
-        if pushed && mode == Mode::Standard && data.len() <= limits.fragment.min(limits.max_frame - WHOLE_OVERHEAD) {
+        let may_push = data.len() <= limits.eager_limit && spent <= self.credit;
+        if may_push && mode == Mode::Standard && data.len() <= limits.fragment.min(limits.max_frame - WHOLE_OVERHEAD) {
             let sent = self.send_whole::<true>(links, &header, &data);
             self.send_mut(id).stage = if sent { Stage::Resting } else { Stage::Unannounced };
             return sent;
         }
-        let awaits_match = !pushed || mode == Mode::Synchronous;
-        let exposable = data.region().filter(|_| data.len() > limits.eager_limit);
+        // Where the receiver can map the memory, one copy beats a pipeline of two.
+        let longest_unexposed =
+            if limits.shares_memory { limits.eager_limit.min(2 * limits.fragment) } else { limits.eager_limit };
+        let exposable = data.region().filter(|_| data.len() > longest_unexposed);
         let key = exposable.and_then(|region| links.expose(header.to, region, Purpose::Message));
+        let pushed = may_push && key.is_none();
+        let awaits_match = !pushed || mode == Mode::Synchronous;
         let announce = Announce {
             name: header.envelope.into(),
             stamp: header.stamp,

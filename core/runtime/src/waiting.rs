@@ -104,6 +104,17 @@ impl Runtime {
         advanced
     }
 
+    /// Takes up to `most` events that are there already, faster than as many turns would.
+    #[inline(never)]
+    pub fn take_arrived(&self, most: usize) {
+        let mut fabric = self.fabric.borrow_mut();
+        if (0..most).take_while(|_| fabric.busy == 0 && fabric.poll()).count() > 0 {
+            fabric.notify(&self.tasks);
+            self.note_activity();
+            lock::rouse();
+        }
+    }
+
     /// Handles what has arrived, for a call that tests. If nothing has, a crowded rank gives its core away.
     pub fn progress(&self) {
         self.progress_until(|| false);

@@ -6,7 +6,7 @@ use weft_plugin_api::btl::{Event, Label};
 use weft_plugin_api::{Host, Peer};
 
 use crate::outbound::{LEFT, MOVED};
-use crate::ring::{Mark, Reader};
+use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader};
 use crate::segment::{INBOX, Segment};
 
 struct FastRing {
@@ -24,6 +24,8 @@ pub struct Inbound {
     owed: Option<usize>,
     /// Polls in a row that found a frame.
     streak: u32,
+    /// The ring of the last frame, if that just missed fitting in its slot. The next is likely to be alike.
+    awaited: Option<usize>,
     pub segment: Segment,
 }
 
@@ -31,7 +33,7 @@ impl Inbound {
     pub fn new(segment: Segment) -> Self {
         // SAFETY: the reader is stored beside the segment.
         let inbox = Reader::new(unsafe { segment.ring(INBOX) });
-        Self { inbox, rings: Vec::new(), turn: 0, owed: None, streak: 0, segment }
+        Self { inbox, rings: Vec::new(), turn: 0, owed: None, streak: 0, awaited: None, segment }
     }
 
     pub fn has_frame(&self) -> bool {
@@ -62,6 +64,9 @@ impl Inbound {
             place = next;
         }
         self.streak = 0;
+        if let Some(ring) = self.awaited.and_then(|place| self.rings.get(place)) {
+            ring.reader.await_bulk();
+        }
         Event::None
     }
 
@@ -76,6 +81,7 @@ impl Inbound {
             ring.reader.look_ahead();
         }
         let (bytes, owes_release) = ring.reader.take::<false>(mark);
+        self.awaited = (INLINE + 1..=AWAITED_BYTES).contains(&bytes.len()).then_some(place);
         self.owed = owes_release.then_some(place);
         Event::Frame { from: ring.from, label: Label(mark.label), bytes: bytes.into() }
     }

@@ -209,7 +209,8 @@ impl Btl for Shm {
     fn expose(&mut self, region: Region, purpose: Purpose) -> ROption<Key> {
         let place = self.host.locate(region);
         // The kernel's copy is several times slower than two cores copying through a ring, but needs only one rank.
-        let kernel_copies = self.single_copy && (purpose == Purpose::Window || self.host.identity.crowded);
+        let kernel_copies = self.single_copy
+            && (purpose == Purpose::Window || self.host.identity.crowded && region.len() > self.limits.eager_limit);
         let SharedPlace { file, offset } = place.unwrap_or(SharedPlace { file: 0, offset: 0 });
         (place.is_some() || kernel_copies)
             .then_some(Key([region.as_ptr() as u64, region.len() as u64, file, offset]))

@@ -12,6 +12,8 @@ const LINE: usize = 64;
 const SLOTS: u32 = 256;
 pub const SLOTS_SIZE: usize = SLOTS as usize * LINE;
 const WORD: usize = size_of::<u64>();
+/// The longest frame that lies in its slot.
+pub const INLINE: usize = LINE - WORD;
 /// The reader tells of short frames only this often, since a waiting writer takes the line away each time.
 const RELEASE_EVERY: u32 = 32;
 /// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
@@ -20,6 +22,9 @@ const RELEASE_PART: u32 = 8;
 const WRITE_AHEAD: u32 = 6;
 /// How many lines of a frame's bulk bytes the reader asks for at once.
 const FIRST_LINES: usize = 16;
+/// How many of them it watches while it waits, after a frame that took no more.
+const AWAITED_LINES: usize = 8;
+pub const AWAITED_BYTES: usize = AWAITED_LINES * LINE;
 
 /// How many slots and bulk bytes a ring has passed, modulo 2³².
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -110,7 +115,7 @@ impl Ring {
     #[inline(always)]
     fn place<const SHARED: bool>(&self, position: Position, len: usize) -> (*mut u8, Position) {
         let slots = position.slots.wrapping_add(1);
-        if len <= LINE - WORD - if SHARED { size_of::<ProcessName>() } else { 0 } {
+        if len <= INLINE - if SHARED { size_of::<ProcessName>() } else { 0 } {
             return (self.slot(position).wrapping_add(WORD), Position { slots, ..position });
         }
         assert!(len <= self.bulk_size as usize / 2, "a frame is longer than the ring allows");
@@ -238,9 +243,16 @@ impl Reader {
     /// Asks for the next few slots, when the writer is known to be ahead.
     #[inline(always)]
     pub fn look_ahead(&self) {
-        for ahead in 1..=WRITE_AHEAD {
+        for ahead in [WRITE_AHEAD / 2, WRITE_AHEAD] {
             prefetch::for_reading(self.ring.slot(Position { slots: self.next.slots.wrapping_add(ahead), ..self.next }));
         }
+    }
+
+    /// Asks for the place of the next frame's bulk bytes, so that they arrive with its slot instead of after it.
+    #[inline(always)]
+    pub fn await_bulk(&self) {
+        let start = self.ring.bulk.wrapping_add((self.next.bytes & (self.ring.bulk_size - 1)) as usize);
+        (0..AWAITED_LINES).for_each(|line| prefetch::for_reading(start.wrapping_add(line * LINE)));
     }
 
     /// Who wrote the frame that `peek` found in a shared ring.

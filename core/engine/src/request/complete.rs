@@ -222,7 +222,12 @@ pub fn all(
     statuses: &mut Statuses<'_>,
     ask: Ask,
 ) -> Result {
-    any_active(mpi, handles)?;
+    let pending = handles.iter().try_fold(0, |pending, handle| {
+        state(mpi, *handle).map(|state| pending + usize::from(state == State::Pending))
+    })?;
+    if pending > 1 {
+        mpi.runtime()?.take_arrived(pending);
+    }
     let mut done = 0;
     let ready = || {
         done += handles[done..].iter().take_while(|handle| !is_pending(mpi, **handle)).count();
