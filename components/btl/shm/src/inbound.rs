@@ -77,7 +77,8 @@ impl Inbound {
         }
         let ring = &mut self.rings[place];
         self.streak = self.streak.wrapping_add(1);
-        if self.streak > 2 {
+        // Behind long frames the writer is not far ahead, and would lose the slots that it has just taken.
+        if self.streak > 2 && mark.len as usize <= AWAITED_BYTES {
             ring.reader.look_ahead();
         }
         let (bytes, owes_release) = ring.reader.take::<false>(mark);

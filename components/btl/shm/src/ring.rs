@@ -190,7 +190,7 @@ impl Writer {
         let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
         self.fits(end).then(|| {
             prefetch::for_writing(self.ring.slot(Position { slots: end.slots.wrapping_add(WRITE_AHEAD), ..end }));
-            if end.bytes != self.next.bytes {
+            if end.bytes != self.next.bytes && !mark.bytes().is_multiple_of(LINE) {
                 // A last line that is only partly written has to be fetched first.
                 prefetch::for_writing(start.wrapping_add(mark.bytes() - 1));
                 prefetch::for_writing(start.wrapping_add(mark.bytes().saturating_sub(LINE / 2)));
