@@ -53,10 +53,15 @@ fn pack(limits: &Limits, data: &Buffer, position: usize, frame: &mut [u8]) {
 /// Short fragments let the receiver start early, and long ones cost less for each byte, so the best length grows with
 /// the root of the stream's. They are made equal, in whole cache lines, so that no stream ends in a scrap.
 fn fragment_for(limits: &Limits, len: usize) -> usize {
-    const MOST_GROWTH: usize = 4;
+    const MOST_GROWTH: usize = 2;
     let growth = (len / (2 * limits.fragment)).isqrt().clamp(1, MOST_GROWTH);
     let longest = limits.max_frame.min(growth * limits.fragment);
-    len.div_ceil(len.div_ceil(longest).max(1)).next_multiple_of(LINE).min(longest)
+    (len + LINE).div_ceil((len + LINE).div_ceil(longest)).next_multiple_of(LINE).min(longest)
+}
+
+/// Shortens a fragment to end on a cache line of the user's memory, so that the later copies are aligned.
+fn aligned(fragment: usize, data: &Buffer, position: usize) -> usize {
+    fragment - data.region().map_or(0, |region| (region.as_ptr() as usize + position + fragment) % LINE)
 }
 
 impl Matcher {
@@ -139,7 +144,7 @@ impl Matcher {
             let Some(&limits) = links.limits(to) else { return false };
             let fragment = fragment_for(&limits, *end);
             while position < end {
-                let len = fragment.min(*end - *position);
+                let len = aligned(fragment, &send.data, *position).min(*end - *position);
                 if !links.send(to, kind::DATA, len, |frame| pack(&limits, &send.data, *position, frame)) {
                     return false;
                 }
@@ -164,7 +169,7 @@ impl Matcher {
         }
         // Where the receiver can map the memory, one copy beats a pipeline of two.
         let longest_unexposed =
-            if limits.shares_memory { limits.eager_limit.min(2 * limits.fragment) } else { limits.eager_limit };
+            if limits.shares_memory { limits.eager_limit.min(limits.fragment) } else { limits.eager_limit };
         let exposable = data.region().filter(|_| data.len() > longest_unexposed);
         let key = exposable.and_then(|region| links.expose(header.to, region, Purpose::Message));
         let pushed = may_push && key.is_none();
@@ -177,8 +182,8 @@ impl Matcher {
             pushed: pushed.into(),
             awaits_match: awaits_match.into(),
         };
-        let first = if pushed { fragment_for(&limits, data.len()).min(data.len()) } else { 0 };
-        let first = first.min((limits.max_frame - size_of::<Announce>()) / LINE * LINE);
+        let fragment = fragment_for(&limits, data.len()).min(limits.max_frame - size_of::<Announce>());
+        let first = if pushed { aligned(fragment, &data, 0).min(data.len()) } else { 0 };
         let front = if key.is_some() { size_of::<Key>() } else { first };
         let sent = links.send(header.to, kind::ANNOUNCE, front + size_of::<Announce>(), |frame| {
             let (front, back) = frame.split_at_mut(front);

@@ -14,7 +14,7 @@ pub fn limits(open: &Opener) -> Result<()> {
     let mut job = Job::new(open, 1)?;
     let limits = job.btl(0).limits();
     ensure!(limits.max_frame >= 256, "max_frame is {}, which is less than 256", limits.max_frame);
-    ensure!((1..=limits.max_frame).contains(&limits.fragment), "fragment is not between 1 and max_frame: {limits:?}");
+    ensure!((64..=limits.max_frame).contains(&limits.fragment), "fragment is not between 64 and max_frame: {limits:?}");
     job.close_all()
 }
 
