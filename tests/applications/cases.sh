@@ -39,7 +39,8 @@ hpcc() {
 scalapack() {
     debian scalapack-mpi-test && own=mpirun.$1
     tests=$(dirname "$(dpkg -L scalapack-mpi-test | grep "/$1-tests/xdlu\$")")
-    for solver in LU LLT QR; do
+    # The Cholesky test reads an uninitialised value in pdlacon, so that its ranks part ways on any MPI.
+    for solver in LU QR; do
         sed "s/.*values of P/1 $rows/; s/.*values of Q/$ranks $columns/; s/.*number of process grids.*/2/" \
             "$tests/$solver.dat" >$solver.dat
         launch "$tests/xd$(echo $solver | tr A-Z a-z)"
