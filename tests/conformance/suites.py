@@ -64,7 +64,20 @@ class Case:
     build_failure: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.name} on {self.ranks}: {' '.join(self.command)}"
+        settings = [f"{name}={value}" for name, value in self.environment.items()]
+        arguments = [word for word in self.command[1:] if not os.path.isabs(word)]
+        return " ".join([self.name, "on", str(self.ranks), *arguments, *settings])
+
+    @property
+    def folder(self) -> str:
+        return self.name.split("/")[0]
+
+    def cost(self) -> int:
+        """Roughly how many elements a test of generated datatypes checks, and 0 for any other."""
+        given = dict(word.split("=", 1) for word in self.command if "=" in word)
+        members = sum(map(int, re.findall(r":(\d+)", given.get("-type", "")))) or 1
+        count = int(given.get("-count") or given.get("-recvcnt") or 0)
+        return count * members * int(given.get("-testsize", 0)) * self.ranks**2
 
 
 def shell(script: str, *arguments: object, folder: Path) -> None:
@@ -121,7 +134,10 @@ def mpich_tree(fortran: bool) -> Path:
         sed -i 's/"$enable_f08" = "yes" -a "$FROM_MPICH"/"$enable_fc"/' configure
         ./configure MPIEXEC=true CFLAGS=-O0 --enable-strictmpi --disable-cxx --disable-perftest \
             --disable-dependency-tracking "$@"
-        make -j2 -C dtpools
+        # It fills and checks every element, which is most of the time that the large tests take.
+        # It also calls two constructors by the names that MPI 3.0 removed.
+        make -j2 -C dtpools \
+            CFLAGS='-O2 -DMPI_Type_hvector=MPI_Type_create_hvector -DMPI_Type_hindexed=MPI_Type_create_hindexed'
         make -j2 -C util
     """
     if not fortran:
