@@ -9,6 +9,24 @@ static const char *value_of(MPI_Info info, const char *key) {
     return found ? text : "missing";
 }
 
+/* The library knows Fortran's types from the start, so a program can only confirm them, once. */
+static void fortran_facts_cannot_be_changed(void) {
+    MPI_Info facts;
+    int truth = 7, falsehood = 7, is_set = 0;
+    MPI_Abi_get_fortran_booleans(sizeof truth, &truth, &falsehood, &is_set);
+    CHECK(is_set && truth == 1 && falsehood == 0);
+    CHECK_CLASS(MPI_Abi_set_fortran_booleans(sizeof truth, &(int){-1}, &falsehood), MPI_ERR_ABI);
+    CHECK_CLASS(MPI_Abi_set_fortran_booleans(sizeof truth, &truth, &falsehood), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Abi_set_fortran_booleans(sizeof truth, &truth, &falsehood), MPI_ERR_ABI);
+    MPI_Abi_get_fortran_info(&facts);
+    CHECK(!strcmp(value_of(facts, "mpi_integer_size"), "4"));
+    MPI_Info_set(facts, "mpi_integer_size", "8");
+    CHECK_CLASS(MPI_Abi_set_fortran_info(facts), MPI_ERR_ABI);
+    MPI_Info_delete(facts, "mpi_integer_size");
+    CHECK_CLASS(MPI_Abi_set_fortran_info(facts), MPI_SUCCESS);
+    CHECK_CLASS(MPI_Abi_set_fortran_info(facts), MPI_ERR_ABI);
+}
+
 int main(void) {
     MPI_Info info, copy;
     int major, minor, length = 3, found;
@@ -29,6 +47,7 @@ int main(void) {
     CHECK(!strcmp(value_of(info, "colour"), "ochre") && !strcmp(value_of(MPI_INFO_ENV, "maxprocs"), "2"));
     MPI_Abi_get_info(&copy);
     CHECK(atoi(value_of(copy, "mpi_aint_size")) == sizeof(MPI_Aint));
+    fortran_facts_cannot_be_changed();
 
     for (MPI_Aint bytes = 1; bytes < 1 << 22; bytes *= 37) {
         MPI_Alloc_mem(bytes, info, &memory);

@@ -97,6 +97,8 @@ int main(void) {
     CHECK(sent >= 1000 && sent < 2000 && reading(session, shm) == 0, "%llu", sent);
     trade();
     CHECK(MPI_T_pvar_readreset(session, tcp, &taken) == MPI_SUCCESS && taken == sent && reading(session, tcp) == 0);
+    CHECK(MPI_T_pvar_write(session, tcp, &sent) == MPI_SUCCESS && reading(session, tcp) == sent);
+    CHECK(MPI_T_pvar_reset(session, MPI_T_PVAR_ALL_HANDLES) == MPI_SUCCESS && reading(session, tcp) == 0);
     CHECK(MPI_T_pvar_read(other, tcp, &taken) == MPI_T_ERR_INVALID_HANDLE);
     MPI_T_pvar_session_free(&other);
     CHECK(MPI_T_pvar_read(other, tcp, &taken) == MPI_T_ERR_INVALID_SESSION);
