@@ -40,12 +40,13 @@ pub fn render(results: &[GroupResult]) -> String {
     }
     for (index, result) in results.iter().enumerate() {
         let middle = TOP + ROW_HEIGHT * (index as f64 + 0.5);
-        parts.push(text(LEFT - 10.0, middle + 4.0, "end", result.group.title));
+        parts.push(text(LEFT - 10.0, middle + 4.0, "end", &result.plan.title()));
         if let Some(mean) = geometric_mean(&result.rows) {
             parts.push(format!(r##"<path d="M{} {middle}H{}" stroke="#9cc3e6" stroke-width="18"/>"##, x(1.0), x(mean)));
             parts.push(text(WIDTH - 10.0, middle + 4.0, "end", &format!("{mean:.1}x")));
         }
-        parts.push(upright(x(result.group.target), middle - 12.0, middle + 12.0, "#c0392b", 2));
+        let mark = |target| upright(x(target), middle - 12.0, middle + 12.0, "#c0392b", 2);
+        parts.extend(result.plan.group.target.map(mark));
         let dot = |ratio| format!(r##"<circle cx="{}" cy="{middle}" r="3" fill="#1f4e79" opacity=".7"/>"##, x(ratio));
         parts.extend(result.rows.iter().filter_map(Row::ratio).map(dot));
     }

@@ -2,7 +2,7 @@
 
 use clap::ValueEnum;
 
-use crate::{groups::Group, implementation::Mpi};
+use crate::{implementation::Mpi, plan::Plan};
 
 /// A cache line that takes longer than this, in nanoseconds, crosses between separate caches.
 const NEAR_LINE_LIMIT: f64 = 150.0;
@@ -49,10 +49,22 @@ pub struct Measurement {
 }
 
 impl Measurement {
+    pub fn failed(failure: Failure) -> Self {
+        Self { samples: Vec::new(), failure: Some(failure) }
+    }
+
     /// The times at a placement, or all of them.
     fn times(&self, placement: Option<Placement>) -> Vec<f64> {
         let alike = self.samples.iter().filter(|sample| placement.is_none() || sample.placement == placement);
         alike.map(|sample| sample.microseconds).collect()
+    }
+
+    /// The three quartiles at a placement, unless it failed or never ran there.
+    pub fn quartiles(&self, placement: Option<Placement>) -> Option<[f64; 3]> {
+        let mut times = self.times(placement);
+        times.sort_by(f64::total_cmp);
+        let last = times.len().checked_sub(1).filter(|_| self.failure.is_none())?;
+        Some([times[last / 4], median(times.clone())?, times[last - last / 4]])
     }
 
     /// Whether it works but has no sample at `placement`.
@@ -108,8 +120,9 @@ impl Row {
 }
 
 pub struct GroupResult {
-    pub group: &'static Group,
+    pub plan: Plan,
     pub rows: Vec<Row>,
+    pub remarks: Vec<String>,
 }
 
 pub fn geometric_mean<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<f64> {

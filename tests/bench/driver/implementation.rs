@@ -1,23 +1,18 @@
-//! How each MPI is installed, how a program is built against it, and how it starts a job.
+//! How each MPI is installed, and how it starts a job.
 
 use std::{
-    fs,
-    hash::{DefaultHasher, Hash, Hasher},
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    time::SystemTime,
 };
 
 use clap::ValueEnum;
+use weft_tests::{Cluster, root};
 
 use crate::{
     Result,
-    groups::{Group, Network, Timing},
+    groups::{Network, Shape},
     options::Options,
 };
-
-const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/programs");
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Mpi {
@@ -39,18 +34,18 @@ impl Mpi {
         }
     }
 
-    fn prefix(self, options: &Options) -> Result<PathBuf> {
+    pub fn prefix(self, options: &Options) -> Result<PathBuf> {
         if self != Self::Weft {
             let name = self.to_possible_value().ok_or("a peer has no name")?;
-            let folder = output_of(Command::new(Path::new(ROOT).join("scripts/install-peers")).arg(name.get_name()))?;
+            let folder = output_of(Command::new(root().join("scripts/install-peers")).arg(name.get_name()))?;
             return Ok(Path::new(folder.trim_end()).join(name.get_name()));
         }
         if let Some(prefix) = &options.prefix {
             return Ok(prefix.canonicalize().map_err(|error| format!("{}: {error}", prefix.display()))?);
         }
-        let prefix = Path::new(ROOT).canonicalize()?.join("target/bench/prefix");
+        let prefix = root().join("target/bench/prefix");
         let mut cargo = Command::new(env!("CARGO"));
-        output_of(cargo.current_dir(ROOT).args(["run", "--release", "--", "install", "--prefix"]).arg(&prefix))?;
+        output_of(cargo.current_dir(root()).args(["run", "--release", "--", "install", "--prefix"]).arg(&prefix))?;
         Ok(prefix)
     }
 }
@@ -59,7 +54,7 @@ pub struct Implementation {
     pub mpi: Mpi,
     prefix: PathBuf,
     /// What its programs are built against: itself, unless Weft wears another's face.
-    face: (Mpi, PathBuf),
+    pub face: (Mpi, PathBuf),
 }
 
 impl Implementation {
@@ -72,40 +67,10 @@ impl Implementation {
         Ok(Self { mpi, prefix, face })
     }
 
-    /// Builds the group's program, unless it is up to date.
-    pub fn build(&self, group: &Group) -> Result<PathBuf> {
-        let (face, prefix) = &self.face;
-        let mut inputs = DefaultHasher::new();
-        (prefix, group.defines).hash(&mut inputs);
-        let name = format!("{}-{:x}", group.source.trim_end_matches(".c"), inputs.finish());
-        let folder = Path::new(ROOT).canonicalize()?.join("target/bench");
-        let program = folder.join(name);
-        let sources = fs::read_dir(PROGRAMS)?.flatten().map(|entry| entry.path());
-        if sources.chain([prefix.join("include/mpi.h")]).all(|input| modified(&input) < modified(&program)) {
-            return Ok(program);
-        }
-
-        fs::create_dir_all(folder)?;
-        // The peers' wrappers name compilers that their packages do not bring.
-        let mut cc = Command::new(if *face == Mpi::Weft { prefix.join("bin/mpicc") } else { "cc".into() });
-        // GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short.
-        cc.current_dir(PROGRAMS).args(["-O3", "-Wall", "-Werror", "-Wno-stringop-overflow", "-pthread"]);
-        cc.args(group.defines).arg(group.source).arg("-o").arg(&program);
-        if let Timing::Cases { .. } = group.timing {
-            cc.args(["harness.c", "exchanges.c"]);
-        }
-        if *face != Mpi::Weft {
-            let libraries = prefix.join("lib");
-            cc.arg("-I").arg(prefix.join("include")).arg("-L").arg(&libraries);
-            cc.args(["-Xlinker", "-rpath", "-Xlinker"]).arg(&libraries).args(["-lmpi", "-Wl,--allow-shlib-undefined"]);
-        }
-        output_of(&mut cc)?;
-        Ok(program)
-    }
-
     /// The launcher with default settings, but for what selects the network. The program's name comes next.
-    pub fn launcher(&self, ranks: u32, network: Network, options: &Options) -> Command {
-        let mut command = Command::new(self.prefix.join("bin/mpiexec"));
+    pub fn launcher(&self, shape: Shape, network: Network, cluster: Option<&Cluster>, options: &Options) -> Command {
+        let mpiexec = self.prefix.join("bin/mpiexec");
+        let mut command = cluster.map_or_else(|| Command::new(&mpiexec), |cluster| cluster.on(0, &mpiexec));
         let (parameters, variables) = network_settings(self.mpi, network);
         for (name, value) in parameters {
             command.args(["--mca", name, value]);
@@ -117,22 +82,48 @@ impl Implementation {
         match self.mpi {
             Mpi::Weft => command.args(&options.mpirun),
             Mpi::Ompi if network == Network::Ofi => {
-                command.args(OPEN_MPI_ON_TWO_CORES).args(["--mca", "mtl_ofi_provider_include", &options.provider])
+                command.args(OPEN_MPI).args(["--mca", "mtl_ofi_provider_include", &options.provider])
             }
-            Mpi::Ompi => command.args(OPEN_MPI_ON_TWO_CORES),
+            Mpi::Ompi => command.args(OPEN_MPI),
             Mpi::Mpich | Mpi::Mvapich => &mut command,
             Mpi::Impi => {
                 let path = format!("{}/bin:{}", self.prefix.display(), std::env::var("PATH").unwrap_or_default());
                 command.env("I_MPI_ROOT", &self.prefix).env("PATH", path)
             }
         };
-        command.args(["-n", &ranks.to_string()]);
+        match cluster {
+            Some(cluster) => self.spread(&mut command, shape, cluster),
+            // Open MPI yields when it knows that its slots are oversubscribed.
+            None if self.mpi == Mpi::Ompi => _ = command.args(["--host", "localhost:2"]),
+            None => {}
+        }
+        command.args(["-n", &shape.ranks.to_string()]);
         command
+    }
+
+    /// Deals the ranks to the test hosts in blocks, with shared memory within a host and TCP between them.
+    fn spread(&self, command: &mut Command, Shape { ranks, hosts, .. }: Shape, cluster: &Cluster) {
+        let slots = |host| format!("{}:{}", Cluster::name(host as usize), (ranks + hosts - 1 - host) / hosts);
+        let slots = (0..hosts).map(slots).collect::<Vec<_>>().join(",");
+        // The hosts share two cores, which none of them can see.
+        let crowded = if ranks > 2 { "1" } else { "0" };
+        match self.mpi {
+            Mpi::Weft => command.args(["--bind-to", "none", "--host", &slots, "--mca", "plm_rsh_agent"]),
+            Mpi::Ompi => {
+                command.args(["--mca", "pml", "ob1", "--mca", "btl", "tcp,sm,self"]);
+                command.args(["--mca", "mpi_yield_when_idle", crowded, "--prefix"]).arg(&self.prefix);
+                command.args(["--bind-to", "none", "--host", &slots, "--prtemca", "plm_ssh_agent"])
+            }
+            Mpi::Mpich | Mpi::Mvapich | Mpi::Impi => {
+                command.envs([("MPIR_CVAR_CH4_NETMOD", "ofi"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "eth0")]);
+                command.args(["-hosts", &slots, "-launcher", "rsh", "-launcher-exec"])
+            }
+        };
+        command.arg(cluster.agent());
     }
 }
 
-/// Open MPI yields when it knows that its slots are oversubscribed.
-const OPEN_MPI_ON_TWO_CORES: [&str; 4] = ["--allow-run-as-root", "--oversubscribe", "--host", "localhost:2"];
+const OPEN_MPI: [&str; 2] = ["--allow-run-as-root", "--oversubscribe"];
 
 type Settings = &'static [(&'static str, &'static str)];
 
@@ -164,10 +155,6 @@ fn network_settings(mpi: Mpi, network: Network) -> (Settings, Settings) {
         (Mpi::Impi, Network::Tcp) => (&[], &[("I_MPI_FABRICS", "ofi"), ("FI_PROVIDER", "tcp")]),
         (Mpi::Impi, Network::Ofi) => (&[], &[("I_MPI_FABRICS", "ofi")]),
     }
-}
-
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|data| data.modified()).ok()
 }
 
 /// Runs a command that has to succeed.

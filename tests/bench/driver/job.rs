@@ -62,7 +62,7 @@ pub fn read_report(report: &str) -> Vec<Measurement> {
     for line in report.lines() {
         let (kind, rest) = line.split_once(' ').unwrap_or((line, ""));
         match (kind, cases.last_mut()) {
-            ("case", _) => cases.push(Measurement { samples: Vec::new(), failure: Some(Failure::Crashed) }),
+            ("case", _) => cases.push(Measurement::failed(Failure::Crashed)),
             ("sample", Some(case)) => {
                 if let [time, before, after] = rest.split(' ').flat_map(str::parse).collect::<Vec<f64>>()[..] {
                     case.samples.push(Sample::new(time, before, after));

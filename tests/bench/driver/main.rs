@@ -6,16 +6,27 @@ mod compare;
 mod groups;
 mod implementation;
 mod job;
+mod line;
 mod options;
+mod plan;
+mod prebuilt;
+mod program;
+mod publish;
+mod remarks;
 mod rounds;
 mod table;
 
-use std::{fs, process::ExitCode};
+use std::{fs, path::Path, process::ExitCode};
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::{implementation::Implementation, options::Options, rounds::Session};
+use crate::{
+    implementation::{Implementation, Mpi},
+    options::Options,
+    plan::Plan,
+    rounds::Session,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -30,23 +41,47 @@ fn main() -> ExitCode {
 }
 
 fn run(options: &Options) -> Result<()> {
-    let implementations = options.only.iter().map(|&mpi| Implementation::install(mpi, options));
-    let implementations = implementations.collect::<Result<Vec<_>>>()?;
-    let session = Session { options, implementations: &implementations, cores: confine_to_two_cores(options)? };
-    let results = session.measure()?;
+    let plans = Plan::all(options)?;
+    if plans.iter().any(|plan| plan.shape.hosts > 1) && !rustix::process::geteuid().is_root() {
+        return Err("test hosts need root: without it, name the groups, and give every-collective --ranks".into());
+    }
+    if options.publish {
+        publish::publish(&[], &[])?;
+    }
+    let needed = Mpi::value_variants().iter().filter(|mpi| plans.iter().any(|plan| plan.mpis.contains(mpi)));
+    let implementations = needed.map(|&mpi| Implementation::install(mpi, options)).collect::<Result<Vec<_>>>()?;
+    let cores = confine_to_two_cores(options)?;
 
-    let table = table::render(&results, &options.only);
+    let mut results = Vec::new();
+    for plan in plans {
+        results.push(Session::new(plan, &implementations, cores, options).measure()?);
+    }
+    results.retain(|result| !result.rows.is_empty());
+    if results.is_empty() {
+        return Err(format!("the chosen groups have no case named {}", options.cases.join(" or ")).into());
+    }
+
+    let (headline, wide) = results.split_at(results.partition_point(|result| result.plan.group.target.is_some()));
+    let every_row = options.verbose || !options.cases.is_empty();
+    let table = table::cases(&results, every_row) + &table::summary(headline) + &table::summary(wide);
     print!("{table}");
     if let Some(path) = &options.table {
-        fs::write(path, table).map_err(|error| format!("{}: {error}", path.display()))?;
+        write(path, &table)?;
     }
     if let Some(path) = &options.chart {
-        fs::write(path, chart::render(&results)).map_err(|error| format!("{}: {error}", path.display()))?;
+        write(path, &chart::render(&results))?;
+    }
+    if options.publish {
+        publish::publish(headline, wide)?;
     }
     if results.iter().flat_map(|group| &group.rows).any(compare::Row::weft_failed) {
         return Err("Weft failed a case".into());
     }
     Ok(())
+}
+
+fn write(path: &Path, text: &str) -> Result<()> {
+    Ok(fs::write(path, text).map_err(|error| format!("{}: {error}", path.display()))?)
 }
 
 /// Every launcher inherits the two cores, so that a crowd is a crowd on a large machine too.

@@ -10,14 +10,29 @@ use crate::{compare::Placement, groups::GROUPS, implementation::Mpi};
 #[derive(Parser)]
 #[command(name = "scripts/bench")]
 pub struct Options {
-    /// The groups to run [default: all]
+    /// The groups to run [default: the headline ones, from p2p to start]
     #[arg(value_parser = PossibleValuesParser::new(GROUPS.iter().map(|group| group.name)))]
     pub groups: Vec<String>,
+    /// Run the wide groups, from every-collective on, in place of the headline ones
+    #[arg(long)]
+    pub wide: bool,
+    /// Run both the headline groups and the wide ones
+    #[arg(long, conflicts_with_all = ["wide", "groups"])]
+    pub all: bool,
+    /// Run with each of these numbers of ranks, such as 2,3,5,8,32
+    #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u32).range(2..))]
+    pub ranks: Vec<u32>,
+    /// Run on the two halves of a split communicator at once
+    #[arg(long)]
+    pub split: bool,
+    /// Spread the ranks over this many test hosts, which are network namespaces and need root
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..255))]
+    pub hosts: u32,
     /// Only these cases: NAME, PREFIX* or NAME:BYTES
     #[arg(long, short, value_delimiter = ',')]
     pub cases: Vec<String>,
-    /// The implementations to run
-    #[arg(long, short, value_delimiter = ',', default_value = "weft,ompi,mpich,mvapich,impi")]
+    /// The implementations to run [default: all, but for MPICH and MVAPICH where a wide group is crowded]
+    #[arg(long, short, value_delimiter = ',')]
     pub only: Vec<Mpi>,
     /// An installed Weft [default: build this tree, and install it under target/bench]
     #[arg(long)]
@@ -31,15 +46,16 @@ pub struct Options {
     /// Run each case at sizes from FROM to TO: each power of two, one byte more, and an odd size between
     #[arg(long, num_args = 2, value_names = ["FROM", "TO"], value_parser = parse_size, conflicts_with = "sizes")]
     pub sweep: Vec<usize>,
-    /// How often each implementation runs each case
-    #[arg(long, short, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
-    pub rounds: u32,
-    /// The most extra rounds for cases that have not met the same placement of cores as the others
-    #[arg(long, default_value_t = 2)]
-    pub extra_rounds: u32,
-    /// The timed milliseconds of a case in one round
-    #[arg(long, default_value_t = 25)]
-    pub millis: u32,
+    /// How often each implementation runs each case [default: 3, and 1 or 2 in a wide group]
+    #[arg(long, short, value_parser = clap::value_parser!(u32).range(1..))]
+    pub rounds: Option<u32>,
+    /// The most extra rounds for cases that have not met the same placement of cores as the others [default: 2, and
+    /// at most 1 in a wide group]
+    #[arg(long)]
+    pub extra_rounds: Option<u32>,
+    /// The timed milliseconds of a case in one round [default: 25, and at most 10 in a wide group]
+    #[arg(long)]
+    pub millis: Option<u32>,
     /// The seconds after which a case counts as hung
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..))]
     pub patience: u32,
@@ -58,7 +74,10 @@ pub struct Options {
     /// Write a chart of the ratios to this SVG file
     #[arg(long)]
     pub chart: Option<PathBuf>,
-    /// Print each launcher's command line, and the output of jobs that fail
+    /// Rewrite the tables of docs/performance.md and its chart, as far as this run covers them
+    #[arg(long, conflicts_with_all = ["groups", "cases", "only", "face", "sizes", "sweep", "mpirun"])]
+    pub publish: bool,
+    /// Print each launcher's command line, the output of jobs that fail, and the rows that a table would leave out
     #[arg(long, short)]
     pub verbose: bool,
     /// More arguments for Weft's mpirun

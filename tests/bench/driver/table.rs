@@ -1,31 +1,61 @@
-//! The results as Markdown: a table for each group, then a summary.
+//! The results as Markdown: a table for each group, and a summary.
 
 use crate::{
     compare::{BEHIND, Cell, Failure, GroupResult, Placement, Row, geometric_mean},
-    implementation::Mpi,
+    groups::Rows,
 };
 
 const LEGEND: &str = "Times are medians in microseconds. A ratio is the best peer's time over Weft's. \
     Cores are near when they share a cache.\n";
 const UNLIKE_LEGEND: &str = "A time marked * was not taken at its row's placement of cores.\n";
+const SPINNERS_LEGEND: &str = "MPICH and MVAPICH are left out of the wide groups in which ranks outnumber cores: \
+    they spin, and take 16 ms a step.\n";
 
-pub fn render(results: &[GroupResult], mpis: &[Mpi]) -> String {
-    let all_rows = || results.iter().flat_map(|result| &result.rows);
+pub fn cases(results: &[GroupResult], every_row: bool) -> String {
     let mut text = String::from(LEGEND);
-    if all_rows().flat_map(|row| &row.cells).any(|cell| cell.unlike) {
+    if results.iter().flat_map(|result| &result.rows).flat_map(|row| &row.cells).any(|cell| cell.unlike) {
         text += UNLIKE_LEGEND;
     }
-    for result in results {
-        let titles = mpis.iter().map(|mpi| mpi.title());
-        let head = [result.group.title, "Cores"].into_iter().chain(titles).chain(["Ratio"]).map(String::from).collect();
-        text += &aligned([head].into_iter().chain(result.rows.iter().map(case_line)).collect());
+    if results.iter().any(|result| result.plan.spinners_left_out) {
+        text += SPINNERS_LEGEND;
     }
-    if let Some(overall) = geometric_mean(all_rows()) {
-        let head = ["Group", "Geometric mean", "Target", "Met", "Cases behind"].map(String::from).to_vec();
-        text += &aligned([head].into_iter().chain(results.iter().map(summary_line)).collect());
-        text += &format!("\nThe geometric mean of all cases is {overall:.2}x.\n");
+    for GroupResult { plan, rows, remarks } in results {
+        let folded = plan.group.rows == Rows::Families && !every_row;
+        let title = plan.title() + if folded { ": the worst and best of each" } else { "" };
+        let titles = plan.mpis.iter().map(|mpi| mpi.title());
+        let head = [&title, "Cores"].into_iter().chain(titles).chain(["Ratio"]).map(String::from).collect();
+        let shown = if folded { extremes(rows) } else { rows.iter().collect() };
+        text += &aligned([head].into_iter().chain(shown.into_iter().map(case_line)).collect());
+        if !remarks.is_empty() {
+            text += &format!("\n- {}\n", remarks.join("\n- "));
+        }
     }
     text
+}
+
+/// Of groups that are all headline ones, or all wide.
+pub fn summary(results: &[GroupResult]) -> String {
+    let Some(overall) = geometric_mean(results.iter().flat_map(|result| &result.rows)) else { return String::new() };
+    let (head, ending) = match results[0].plan.group.target {
+        Some(_) => (
+            &["Group", "Geometric mean", "Target", "Met", "Cases behind"][..],
+            format!("\nThe geometric mean of all cases is {overall:.2}x.\n"),
+        ),
+        None => (&["Wide group", "Geometric mean", "Cases behind"][..], String::new()),
+    };
+    let head = head.iter().copied().map(String::from).collect();
+    aligned([head].into_iter().chain(results.iter().map(summary_line)).collect()) + &ending
+}
+
+/// Of each family, the rows with the lowest and the highest ratio, and any in which Weft failed.
+fn extremes(rows: &[Row]) -> Vec<&Row> {
+    let mut shown = Vec::new();
+    for family in rows.chunk_by(|one, other| one.label.split('/').next() == other.label.split('/').next()) {
+        let (mut rated, unrated): (Vec<_>, Vec<_>) = family.iter().partition(|row| row.ratio().is_some());
+        rated.sort_by(|one, other| one.ratio().partial_cmp(&other.ratio()).unwrap_or(std::cmp::Ordering::Equal));
+        shown.extend(unrated.into_iter().chain(rated.first().copied()).chain(rated.iter().skip(1).copied().last()));
+    }
+    shown
 }
 
 fn case_line(row: &Row) -> Vec<String> {
@@ -41,14 +71,13 @@ fn case_line(row: &Row) -> Vec<String> {
 fn summary_line(result: &GroupResult) -> Vec<String> {
     let mean = geometric_mean(&result.rows);
     let behind = result.rows.iter().filter(|row| row.weft_failed() || row.ratio().is_some_and(|ratio| ratio < BEHIND));
-    let met = mean.is_some_and(|mean| mean >= result.group.target) && !result.rows.iter().any(Row::weft_failed);
-    vec![
-        result.group.title.into(),
-        ratio(mean),
-        format!("{}x", result.group.target),
-        if met { "yes" } else { "no" }.into(),
-        format!("{} of {}", behind.count(), result.rows.len()),
-    ]
+    let mut line = vec![result.plan.title(), ratio(mean)];
+    if let Some(target) = result.plan.group.target {
+        let met = mean.is_some_and(|mean| mean >= target) && !result.rows.iter().any(Row::weft_failed);
+        line.extend([format!("{target}x"), if met { "yes" } else { "no" }.into()]);
+    }
+    line.push(format!("{} of {}", behind.count(), result.rows.len()));
+    line
 }
 
 fn time(cell: &Cell) -> String {

@@ -1,8 +1,8 @@
 /* Collectives over the whole job. A size is one rank's contribution, or for alltoall one pair's. */
 #include "harness.h"
 
-#ifdef CROWDED
-/* The crowded group times only some of these. */
+#if defined CROWDED || defined EVERY
+/* These groups time only some of the functions. */
 #pragma GCC diagnostic ignored "-Wunused-function"
 #endif
 
@@ -24,8 +24,11 @@ static double *terms(int count) {
     return values;
 }
 
+/* The sum at `index` over the first `members` ranks. */
+static double sum_of_terms(int index, int members) { return index % 1000 * members + members * (members - 1) / 2; }
+
 static void expect_sums(const double *sums, int count) {
-    for (int i = 0; i < count; i++) expect(sums[i] == i % 1000 * ranks + ranks * (ranks - 1) / 2);
+    for (int i = 0; i < count; i++) expect(sums[i] == sum_of_terms(i, ranks));
 }
 
 static void barrier(size_t unused) { TIMED(1) MPI_Barrier(WORLD); }
@@ -126,7 +129,7 @@ const Case cases[] = {
     {"alltoall", alltoall, "1500 12000"},
     {0},
 };
-#else
+#elif !defined EVERY
 const Case cases[] = {
     {"barrier", barrier, ""},
     {"allreduce", allreduce, "24 48000 12000000"},

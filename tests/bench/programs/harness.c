@@ -20,7 +20,13 @@
 enum { BATCHES = 10, FEWEST_BATCHES = 2, PROBE_TRIPS = 100, SPINS_BEFORE_YIELD = 2000, MOST_BUFFERS = 16 };
 
 int rank, ranks, peer;
+const char *case_name;
 
+#ifdef SPLIT
+MPI_Comm WORLD;
+#endif
+
+static int job_rank, job_ranks;
 static const char *folder;
 static int report;
 static double seconds_per_case;
@@ -31,11 +37,12 @@ static struct {
     int warm, batches;
     double started, spent, line_before;
     _Atomic int wrong;
+    Memory memory;
     void *buffers[MOST_BUFFERS];
     int buffer_count;
 } current;
 
-static double now(void) {
+double now(void) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + time.tv_nsec * 1e-9;
@@ -62,17 +69,17 @@ const char *scratch_file(const char *name) {
  * shared cache and separate ones, and only batches of the same kind can be compared. 0 when the cores are crowded. */
 static double probe_line(void) {
     static long passes;
-    if (ranks != 2) return 0;
+    if (job_ranks != 2) return 0;
     double started = 0;
     for (int trip = -1; trip < PROBE_TRIPS; trip++, passes += 2) {
-        for (int spins = 0, found; atomic_load(line) != passes + rank; spins++) {
+        for (int spins = 0, found; atomic_load(line) != passes + job_rank; spins++) {
             if (spins < SPINS_BEFORE_YIELD) continue;
             /* The peer may still need something that this rank's library holds back. */
-            MPI_Iprobe(peer, 0, WORLD, &found, MPI_STATUS_IGNORE);
+            MPI_Iprobe(job_rank ^ 1, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
             sched_yield();
         }
         if (trip == 1) started = now();
-        atomic_store_explicit(line, passes + rank + 1, memory_order_release);
+        atomic_store_explicit(line, passes + job_rank + 1, memory_order_release);
     }
     return (now() - started) * 1e9 / (2 * (PROBE_TRIPS - 2));
 }
@@ -80,13 +87,13 @@ static double probe_line(void) {
 /* Records the batch that just ended, and sizes the next. Returns whether there is a next. */
 static int end_batch(int operations) {
     double own = now() - current.started, took;
-    MPI_Allreduce(&own, &took, 1, MPI_DOUBLE, MPI_MAX, WORLD);
+    MPI_Allreduce(&own, &took, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     double wanted = seconds_per_case / BATCHES, line_after = probe_line();
     /* The first batch of a useful length only warms up. */
     int long_enough = took >= wanted / 2;
     if (current.warm > 1 || (current.warm && long_enough)) {
         double microseconds = took * 1e6 / current.turns / operations;
-        if (rank == 0) dprintf(report, "sample %.6g %.0f %.0f\n", microseconds, current.line_before, line_after);
+        if (job_rank == 0) dprintf(report, "sample %.6g %.0f %.0f\n", microseconds, current.line_before, line_after);
         current.batches++;
         current.spent += took;
         current.warm = 2;
@@ -102,21 +109,32 @@ static int end_batch(int operations) {
 long next_batch(int operations) {
     if (current.turns == 0) current.turns = 1;
     else if (!end_batch(operations)) return 0;
-    MPI_Barrier(WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
     current.started = now();
     return current.turns;
+}
+
+void report_figure(double figure) {
+    if (job_rank == 0) dprintf(report, "sample %.6g 0 0\n", figure);
 }
 
 void expect(int right) {
     if (!right) current.wrong = 1;
 }
 
+void use_memory(Memory kind) { current.memory = kind; }
+
 void *blank(size_t bytes) {
-    void *buffer = malloc(bytes + 1);
+    /* No two unaligned buffers of a case lie alike in their cache lines. */
+    size_t offset = current.memory == UNALIGNED ? 1 + 2 * current.buffer_count : 0;
+    char *buffer = NULL;
+    if (current.memory == FROM_MPI) MPI_Alloc_mem(bytes + 1, MPI_INFO_NULL, &buffer);
+    else buffer = malloc(offset + bytes + 1);
     require(buffer && current.buffer_count < MOST_BUFFERS, "a buffer");
     /* Unlike memset, this cannot become a calloc that leaves the pages unmapped. */
-    explicit_bzero(buffer, bytes);
-    return current.buffers[current.buffer_count++] = buffer;
+    explicit_bzero(buffer + offset, bytes);
+    current.buffers[current.buffer_count++] = buffer;
+    return buffer + offset;
 }
 
 void fill(void *buffer, size_t bytes, int seed) {
@@ -142,18 +160,21 @@ void expect_all(const void *buffer, size_t bytes, unsigned char value) {
 }
 
 static void run(char *request) {
-    if (rank == 0) dprintf(report, "case %s\n", request);
-    const char *name = strsep(&request, ":");
+    if (job_rank == 0) dprintf(report, "case %s\n", request);
+    case_name = strsep(&request, ":");
     const Case *found = cases;
-    while (found->name && strcmp(found->name, name)) found++;
-    require(found->name && request, name);
+    while (found->name && strcmp(found->name, case_name)) found++;
+    require(found->name && request, case_name);
 
     memset(&current, 0, sizeof current);
     found->measure(strtoull(request, NULL, 10));
     int own = current.wrong, wrong;
-    MPI_Allreduce(&own, &wrong, 1, MPI_INT, MPI_MAX, WORLD);
-    if (rank == 0) dprintf(report, wrong ? "wrong\n" : "right\n");
-    while (current.buffer_count) free(current.buffers[--current.buffer_count]);
+    MPI_Allreduce(&own, &wrong, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+    if (job_rank == 0) dprintf(report, wrong ? "wrong\n" : "right\n");
+    while (current.buffer_count--) {
+        if (current.memory == FROM_MPI) MPI_Free_mem(current.buffers[current.buffer_count]);
+        else free(current.buffers[current.buffer_count]);
+    }
 }
 
 /* A pair of ranks gets a core each; a crowd shares both. */
@@ -161,7 +182,7 @@ static void bind_to(char **cores) {
     cpu_set_t set;
     CPU_ZERO(&set);
     for (int i = 0; i < 2; i++)
-        if (ranks > 2 || i == rank) CPU_SET(atoi(cores[i]), &set);
+        if (job_ranks > 2 || i == job_rank) CPU_SET(atoi(cores[i]), &set);
     require(sched_setaffinity(0, sizeof set, &set) == 0, "binding to a core");
 }
 
@@ -187,6 +208,12 @@ int main(int argc, char **argv) {
     alarm(patience);
 
     MPI_Init_thread(NULL, NULL, thread_level, &provided);
+    MPI_Comm_rank(MPI_COMM_WORLD, &job_rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job_ranks);
+#ifdef SPLIT
+    /* The even and the odd ranks run each case side by side, in reverse order. A part needs two ranks. */
+    MPI_Comm_split(MPI_COMM_WORLD, job_ranks < 4 ? 0 : job_rank % 2, -job_rank, &WORLD);
+#endif
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     require(provided >= thread_level && ranks > 1, "the job is not as asked");

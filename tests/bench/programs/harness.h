@@ -7,7 +7,12 @@
 #include <stdint.h>
 #include <string.h>
 
+/* The communicator of the cases. */
+#ifdef SPLIT
+extern MPI_Comm WORLD;
+#else
 #define WORLD MPI_COMM_WORLD
+#endif
 
 typedef struct {
     const char *name;
@@ -23,6 +28,9 @@ extern const int thread_level;
 /* `peer` is the other rank of a pair. */
 extern int rank, ranks, peer;
 
+/* For a function that serves several cases. */
+extern const char *case_name;
+
 /* Starts the next batch and says how many turns it has, or 0 when the case's time is used up. Collective. */
 long next_batch(int operations_per_turn);
 
@@ -31,8 +39,18 @@ long next_batch(int operations_per_turn);
     for (long turns; (turns = next_batch(operations));) \
         for (long turn = 0; turn < turns; turn++)
 
+/* Reports the first rank's figure, for a case that measures something other than batches. */
+void report_figure(double figure);
+
+/* In seconds. */
+double now(void);
+
 /* Marks the case as wrong unless `right`. */
 void expect(int right);
+
+/* Where the buffers of this case lie. Each case begins with FROM_MALLOC. */
+typedef enum { FROM_MALLOC, FROM_MPI, UNALIGNED } Memory;
+void use_memory(Memory kind);
 
 /* Zeroed memory that is freed when the case ends. */
 void *blank(size_t bytes);
