@@ -55,12 +55,23 @@ static void registered(MPI_File file) {
     CHECK(last == MANY);
 }
 
+/* An atomic access is converted in one piece, and this one is longer than any address space. */
+static void too_long_to_convert(MPI_File file) {
+    MPI_Datatype repeated;
+    MPI_Type_vector_c(1LL << 56, 1, 0, MPI_INT, &repeated);
+    MPI_Type_commit(&repeated);
+    MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "external32", MPI_INFO_NULL);
+    MPI_File_set_atomicity(file, 1);
+    CHECK_CLASS(MPI_File_write(file, &rank, 1, repeated, MPI_STATUS_IGNORE), MPI_ERR_NO_MEM);
+    MPI_Type_free(&repeated);
+}
+
 int main(void) {
     start();
     MPI_Register_datarep("doubles", narrow, widen, width, NULL);
     CHECK_CLASS(MPI_Register_datarep("doubles", narrow, widen, width, NULL), MPI_ERR_DUP_DATAREP);
     MPI_File file = scratch("local");
-    external32(file), registered(file);
+    external32(file), registered(file), too_long_to_convert(file);
     MPI_File_close(&file);
     return finish();
 }

@@ -123,7 +123,10 @@ impl Job {
             return file.attempt(|opened| opened.access(&access)).await;
         }
         // An atomic access cannot be cut, but a conversion function's count may be an `int`.
-        let mut stage = vec![0; if self.atomic { self.len as usize } else { STAGE.min(self.len as usize) }];
+        let (mut stage, room) =
+            (Vec::new(), if self.atomic { self.len as usize } else { STAGE.min(self.len as usize) });
+        ensure!(stage.try_reserve_exact(room).is_ok(), NoMem, "there is no memory to convert {room} bytes at once");
+        stage.resize(room, 0);
         let (start, mut done) = (access.position, Stretch::default());
         let convert = |mut done: Stretch, mut bytes: &mut [u8]| loop {
             let next = representation.stretch(&self.data, done, bytes.len().min(i32::MAX as usize))?;
