@@ -6,6 +6,7 @@ program sections
   integer :: original(6, 5), wanted(6, 5), packed(9), rank, at, count, code, class
   type(MPI_Request) :: requests(2)
   type(MPI_Status) :: status
+  type(MPI_Datatype) :: spread, narrowed
 
   call MPI_Init()
   call MPI_Comm_rank(MPI_COMM_WORLD, rank)
@@ -31,6 +32,14 @@ program sections
   call MPI_Get_count(status, MPI_INTEGER, count)
   if (any(grid /= wanted) .or. count /= 5) error stop 'a nonblocking receive'
 
+  grid = 0
+  wanted = 0
+  wanted(1:4, 1:3:2) = reshape(packed(:8), [4, 2])
+  call MPI_Irecv(grid(1:4, 1:3:2), 4, MPI_2INTEGER, 1 - rank, 0, MPI_COMM_WORLD, requests(1))
+  call MPI_Send(packed, 4, MPI_2INTEGER, 1 - rank, 0, MPI_COMM_WORLD)
+  call MPI_Wait(requests(1), status)
+  if (any(grid /= wanted)) error stop 'a datatype of several elements'
+
   grid = original
   wanted = original
   wanted(2:4, 2:4) = 2 * original(2:4, 2:4)
@@ -41,5 +50,13 @@ program sections
   call MPI_Iallreduce(MPI_IN_PLACE, grid(1, :), 5, MPI_INTEGER, MPI_SUM, MPI_COMM_SELF, requests(1), code)
   call MPI_Error_class(code, class)
   if (class /= MPI_ERR_BUFFER) error stop 'a section that cannot be described is refused'
+  call MPI_Type_create_indexed_block(1, 1, [1], MPI_INTEGER, spread)
+  call MPI_Type_create_resized(spread, 0_MPI_ADDRESS_KIND, 4_MPI_ADDRESS_KIND, narrowed)
+  call MPI_Type_commit(narrowed)
+  call MPI_Isend(grid(1, :), 2, narrowed, MPI_PROC_NULL, 0, MPI_COMM_SELF, requests(1), code)
+  call MPI_Error_class(code, class)
+  if (class /= MPI_ERR_BUFFER) error stop 'a datatype whose data lies outside its extent is refused'
+  call MPI_Type_free(spread)
+  call MPI_Type_free(narrowed)
   call MPI_Finalize()
 end program

@@ -140,14 +140,22 @@ impl Described {
 
     unsafe fn describe(&mut self, section: *const Descriptor) -> Option<()> {
         let item = PMPI_Type_f2c(self.datatype);
-        let (size, mut bounds) = (answer(|out| PMPI_Type_size(item, out)) as usize, [0_isize; 2]);
-        PMPI_Type_get_extent(item, &raw mut bounds[0] as usize, &raw mut bounds[1] as usize);
-        let len = (*section).element_len;
-        if bounds != [0, size as isize] || size == 0 || !len.is_multiple_of(size) {
+        let size = answer(|out| PMPI_Type_size(item, out)) as usize;
+        // A type that was resized to its size may still have its data elsewhere.
+        let is_dense = [PMPI_Type_get_extent, PMPI_Type_get_true_extent].into_iter().all(|query| {
+            let mut bounds = [0_isize; 2];
+            query(item, &raw mut bounds[0] as usize, &raw mut bounds[1] as usize);
+            bounds == [0, size as isize]
+        });
+        let (mut run, mut outer) = ((*section).element_len, Descriptor::dimensions(section).peekable());
+        while let Some(next) = outer.next_if(|next| next.count == 1 || next.stride == run as isize) {
+            run *= next.count;
+        }
+        if !is_dense || size == 0 || !run.is_multiple_of(size) {
             return None;
         }
-        let within_element = Dimension { count: len / size, stride: size as isize };
-        let dimensions: Vec<_> = [within_element].into_iter().chain(Descriptor::dimensions(section)).collect();
+        let within_run = Dimension { count: run / size, stride: size as isize };
+        let dimensions: Vec<_> = [within_run].into_iter().chain(outer).collect();
         if self.count as usize > dimensions.iter().map(|dimension| dimension.count).product() {
             return None;
         }

@@ -88,6 +88,15 @@ pub fn buffer_or_automatic(address: usize) -> usize {
     if automatic { FACE.buffer_automatic } else { address }
 }
 
+/// Makes a detached `MPI_BUFFER_AUTOMATIC` the address of Fortran's variable. Open MPI has none.
+pub unsafe fn name_automatic(address: usize) {
+    let detached = &mut *(address as *mut usize);
+    if *detached == FACE.buffer_automatic {
+        let of_mpich = at!(__mpi_f08_link_constants_MOD_mpi_buffer_automatic);
+        *detached = if FACE.wide_handles { at!(weft_special_ + 72) } else { of_mpich };
+    }
+}
+
 /// Programs mix the two up, and the other MPIs let them.
 pub fn status(address: usize) -> usize {
     let one = is!(address, weft_special_, mpipriv1_ + 8, MPIR_F08_MPI_STATUS_IGNORE_OBJ, mpi_fortran_status_ignore_);

@@ -2,7 +2,7 @@
 //!
 //! In the generated code an argument is a `usize` named `f_name`, and what C gets in its place is `c_name`.
 
-use super::{has_ierror, is_kept, is_left_out, parameters};
+use super::{has_ierror, is_detached_address, is_kept, is_left_out, parameters};
 use crate::kind::Kind;
 use crate::table::{Direction, Function, Parameter, Shape};
 
@@ -118,6 +118,10 @@ impl Adapter<'_> {
                 body.before += &format!("let mut c_{name} = Text::room({room});\n");
                 body.after += &format!("c_{name}.store(f_{name}, len_{name});\n");
                 format!("c_{name}.address()")
+            }
+            Kind::Pointer if is_detached_address(parameter) => {
+                body.after += &format!("name_automatic(f_{name});\n");
+                format!("f_{name}")
             }
             Kind::Pointer | Kind::Length | Kind::Range => format!("f_{name}"),
             kind => panic!("{}: Fortran needs a line in fortran.api for its {kind:?}", self.callee.name),
