@@ -16,7 +16,7 @@ fn agree_with_the_model(launch: impl Fn() -> Command, settings: &[(&str, &str)])
 
 #[test]
 fn each_algorithm_agrees_with_the_model() {
-    for (algorithm, ranks) in [("flat", 4), ("logarithmic", 6), ("bandwidth", 5)] {
+    for (algorithm, ranks) in [("flat", 4), ("logarithmic", 6), ("halving", 6), ("bandwidth", 5)] {
         let small_parts = [("coll_messages_window", "2"), ("coll_messages_segment", "100000")];
         agree_with_the_model(|| mpirun(ranks), &[&[("coll_messages_algorithm", algorithm)], &small_parts[..]].concat());
     }
@@ -38,6 +38,41 @@ fn many_ranks_meet_at_one() {
 fn collectives_span_hosts_in_two_levels() {
     let cluster = Cluster::new(3);
     agree_with_the_model(|| cluster.mpirun(2), &[]);
+    let uneven = || {
+        let mut command = cluster.launcher();
+        command.args(["--bind-to", "none", "--host", "node0:2,node1:1,node2:3"]);
+        command
+    };
+    agree_with_the_model(uneven, &[("coll_messages_few_ranks", "1")]);
+    uneven().arg(compile("coll/same_bits.c")).run().success();
+}
+
+#[test]
+fn small_data_takes_few_messages_and_large_data_few_bytes() {
+    let program = compile("coll/cost.c");
+    for (case, least_share) in [("shares", "2K"), ("halving", "4K")] {
+        let settings = [("btl", "tcp,self"), ("coll_messages_least_share", least_share)];
+        with(&mut mpirun(32), &settings).arg(&program).arg(case).run().success();
+    }
+}
+
+#[test]
+fn only_leaders_use_the_network() {
+    let cluster = Cluster::new(3);
+    with(&mut cluster.mpirun(3), &[("btl", "^ofi")]).arg(compile("coll/cost.c")).arg("hosts").run().success();
+}
+
+#[test]
+fn a_block_that_one_side_leaves_out_is_an_error() {
+    let program = compile("coll/mismatch.c");
+    for (how, sides) in [
+        ("unexpected", "rank 0 takes 0 bytes from rank 1, which gives 400000"),
+        ("missing", "rank 1 takes 400000 bytes from rank 0, which gives 0"),
+        ("block", "rank 0 takes 4 bytes from rank 1, which gives 8"),
+    ] {
+        let settings = [("coll_messages_algorithm", "logarithmic")];
+        with(&mut mpirun(4), &settings).arg(&program).args([how, "0"]).run().failure().reports(sides);
+    }
 }
 
 #[test]
@@ -48,7 +83,7 @@ fn every_algorithm_gives_the_same_bits() {
     };
     let usual = sums("auto");
     assert!(usual.contains("0x"));
-    for algorithm in ["flat", "logarithmic", "bandwidth"] {
+    for algorithm in ["flat", "logarithmic", "halving", "bandwidth"] {
         assert_eq!(sums(algorithm), usual, "{algorithm}");
     }
 }

@@ -158,6 +158,12 @@ impl Cuts {
     pub fn total(&self) -> usize {
         self.start(self.number())
     }
+
+    /// Whether one block is so much longer than the mean that its rank would hold up the others.
+    pub(crate) fn is_lopsided(&self) -> bool {
+        const FACTOR: usize = 4;
+        (0..self.number()).any(|block| self.block(block).len() / FACTOR > self.total() / self.number())
+    }
 }
 
 /// Consecutive ranges of at most `step` bytes that cover `total`. There is one even for no bytes, since an empty

@@ -5,7 +5,7 @@ use weft_plugin_api::Buffer;
 use crate::circle::Circle;
 use crate::digest::Digest;
 use crate::memory::Bytes;
-use crate::{Blocks, Communicator, Cuts, Form, Kind, Reducer, Result, hierarchy, inter, level, messages};
+use crate::{Blocks, Communicator, Cuts, Form, Kind, Reducer, Result, hierarchy, inter, messages};
 
 /// The root, as this rank names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,13 +123,15 @@ impl Collective {
             Call::Barrier => hierarchy::barrier(all).await,
             Call::Bcast { data, root } => hierarchy::bcast(all, data, root.rank()).await,
             Call::Gather { send, receive, root } => {
-                level::gather(all, send.as_ref(), receive.as_ref(), root.rank(), self.block_len(send, receive)).await
+                hierarchy::gather(all, send.as_ref(), receive.as_ref(), root.rank(), self.block_len(send, receive))
+                    .await
             }
             Call::Scatter { send, receive, root } => {
-                level::scatter(all, send.as_ref(), receive.as_ref(), root.rank(), self.block_len(receive, send)).await
+                hierarchy::scatter(all, send.as_ref(), receive.as_ref(), root.rank(), self.block_len(receive, send))
+                    .await
             }
             Call::Allgather { send, receive } => hierarchy::allgather(all, send.as_ref(), receive).await,
-            Call::Alltoall { send: Some(send), receive } => level::alltoall(all, send, receive).await,
+            Call::Alltoall { send: Some(send), receive } => hierarchy::alltoall(all, send, receive).await,
             Call::Alltoall { send: None, receive } => Box::pin(alltoall_in_place(all, receive)).await,
             Call::Reduce { send, receive, by, root } => {
                 let output = receive.as_ref().map(|receive| all.room_for(receive)).transpose()?;
@@ -144,7 +146,7 @@ impl Collective {
             Call::ReduceScatter { send, receive, by, cuts } => {
                 let apart = receive.region().filter(|_| receive.base() != send.base());
                 let output = apart.map_or_else(|| all.scratch(receive.len()), Ok)?;
-                level::reduce_scatter(all, by, all.packed(send)?, cuts, output).await?;
+                hierarchy::reduce_scatter(all, by, all.packed(send)?, cuts, output).await?;
                 if apart.is_none() {
                     output.unpack_into(receive, 0);
                 }
@@ -152,7 +154,7 @@ impl Collective {
             }
             Call::Scan { send, receive, by } => {
                 let (output, inclusive) = (all.room_for(receive)?, self.kind == Kind::Scan);
-                level::scan(all, by, all.packed(send)?, output, inclusive).await?;
+                hierarchy::scan(all, by, all.packed(send)?, output, inclusive).await?;
                 if inclusive || all.rank > 0 {
                     all.settle(output, receive);
                 }
@@ -175,5 +177,5 @@ async fn alltoall_in_place(all: Circle<'_>, blocks: &Blocks) -> Result {
     let cuts = blocks.cuts();
     let copy = all.scratch(cuts.total())?;
     blocks.pack(&cuts, copy);
-    level::alltoall(all, &Blocks::of_cuts(copy, &cuts), blocks).await
+    hierarchy::alltoall(all, &Blocks::of_cuts(copy, &cuts), blocks).await
 }

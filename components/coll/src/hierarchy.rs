@@ -1,9 +1,12 @@
 //! The `hierarchy` component: a collective that spans hosts runs within each host, and among one leader of each.
 
+mod blocks;
+
 use std::borrow::Cow;
 
 use weft_plugin_api::{Buffer, Region};
 
+pub(crate) use self::blocks::{alltoall, gather, scatter};
 use crate::blocks::{Blocks, Cuts};
 use crate::circle::Circle;
 use crate::memory::Bytes;
@@ -110,24 +113,111 @@ pub(crate) async fn allreduce(all: Circle<'_>, by: &Reducer, input: Region, outp
     .await
 }
 
+/// `output` lies apart from `input`.
+#[inline]
+pub(crate) async fn reduce_scatter(
+    all: Circle<'_>,
+    by: &Reducer,
+    input: Region,
+    cuts: &Cuts,
+    output: Region,
+) -> Result {
+    let Some(levels) = levels_for(all, by) else { return level::reduce_scatter(all, by, input, cuts, output).await };
+    Box::pin(async move {
+        let (host, len_of) = (Circle::host(all.comm), |rank: usize| cuts.block(rank).len());
+        let partial = (host.rank == 0).then(|| all.scratch(input.len())).transpose()?;
+        level::reduce(host, by, input, partial, 0).await?;
+        let mut shares = None;
+        if let Some((leaders, mut partial)) = among(all, &levels.leaders).zip(partial) {
+            let by_host = ByHost::new(all, levels, len_of);
+            if !levels.in_runs {
+                let sorted = all.scratch(input.len())?;
+                by_host.sort(&Blocks::of_cuts(partial, cuts)).pack(&by_host.ranks, sorted);
+                partial = sorted;
+            }
+            let here = all.scratch(by_host.hosts.block(leaders.rank).len())?;
+            level::reduce_scatter(leaders, by, partial, &by_host.hosts, here).await?;
+            shares = Some(Blocks::of_cuts(here, &Cuts::of_lens((0..host.size).map(|number| len_of(host.at(number))))));
+        }
+        level::scatter(host, shares.as_ref(), Some(&output.into()), 0, None).await
+    })
+    .await
+}
+
+/// Scans each host. Its last rank then has the host's total, and learns that of the hosts before it.
+#[inline]
+pub(crate) async fn scan(all: Circle<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
+    let Some(levels) = all.comm.places.levels.as_ref().filter(|levels| levels.in_runs) else {
+        return level::scan(all, by, input, output, inclusive).await;
+    };
+    Box::pin(async move {
+        let (host, firsts, before) = (Circle::host(all.comm), &levels.leaders, all.scratch(input.len())?);
+        let (is_last, has_output) = (host.rank + 1 == host.size, inclusive || host.rank > 0);
+        if is_last && !inclusive {
+            before.copy_from(input);
+        }
+        level::scan(host, by, input, output, inclusive).await?;
+        if is_last {
+            if !inclusive && has_output {
+                by.combine(output, before, before)?;
+            }
+            let ends = (1..firsts.size).map(|number| firsts.at(number)).chain([all.size]);
+            let lasts = Roster::of(ends.map(|end| end as u32 - 1).collect(), firsts.rank);
+            level::scan(Circle::new(all.comm, &lasts), by, if inclusive { output } else { before }, before, false)
+                .await?;
+        }
+        if firsts.rank == 0 {
+            return Ok(());
+        }
+        level::bcast(host, &before.into(), host.size - 1).await?;
+        if has_output { by.combine(before, output, output) } else { by.fold(1, |_| before, output) }
+    })
+    .await
+}
+
+/// Blocks that are packed host by host.
+struct ByHost {
+    /// The ranks in that order.
+    roster: Roster,
+    ranks: Cuts,
+    hosts: Cuts,
+}
+
+impl ByHost {
+    fn new(all: Circle<'_>, levels: &Levels, len_of: impl Fn(usize) -> usize) -> Self {
+        let (hosts, len_of) = (levels.hosts(&all.comm.runtime, &all.comm.team), |rank: &u32| len_of(*rank as usize));
+        let before: usize = hosts[..levels.leaders.rank].iter().map(Vec::len).sum();
+        Self {
+            roster: Roster::of(hosts.concat(), before + levels.host.rank),
+            ranks: Cuts::of_lens(hosts.iter().flatten().map(len_of)),
+            hosts: Cuts::of_lens(hosts.iter().map(|ranks| ranks.iter().map(len_of).sum())),
+        }
+    }
+
+    fn sort(&self, blocks: &Blocks) -> Blocks {
+        Blocks::listed((0..self.roster.size).map(|number| blocks.block(self.roster.at(number))).collect())
+    }
+}
+
 #[inline]
 pub(crate) async fn allgather(all: Circle<'_>, own: Option<&Buffer>, blocks: &Blocks) -> Result {
-    let Some(levels) = all.comm.places.levels.as_ref().filter(|levels| levels.in_runs) else {
-        return level::allgather(all, own, blocks).await;
-    };
-    let complete = async |packed: Region, cuts: &Cuts| {
-        let host = Circle::host(all.comm);
-        let block = |rank: usize| Buffer::from(packed.cut(cuts.block(rank)));
-        match among(all, &levels.leaders) {
-            None => level::gather(host, Some(&block(all.rank)), None, 0, None).await?,
-            Some(leaders) => {
-                let here = Blocks::listed((0..host.size).map(|number| block(host.at(number))).collect());
-                level::gather(host, None, Some(&here), 0, None).await?;
-                let starts = (0..leaders.size).map(|number| cuts.start(leaders.at(number)));
-                symmetric::allgather(leaders, packed, &Cuts::Listed(starts.chain([cuts.total()]).collect())).await?;
+    let Some(levels) = &all.comm.places.levels else { return level::allgather(all, own, blocks).await };
+    Box::pin(async move {
+        let (host, by_host) = (Circle::host(all.comm), ByHost::new(all, levels, |rank| blocks.block(rank).len()));
+        let complete = async |packed: Region, cuts: &Cuts| {
+            let block = |number: usize| Buffer::from(packed.cut(cuts.block(by_host.roster.rank + number)));
+            match among(all, &levels.leaders) {
+                None => level::gather(host, Some(&block(0)), None, 0, None).await?,
+                Some(leaders) => {
+                    level::gather(host, None, Some(&Blocks::listed((0..host.size).map(block).collect())), 0, None)
+                        .await?;
+                    symmetric::allgather(leaders, packed, &by_host.hosts).await?;
+                }
             }
-        }
-        level::bcast(host, &packed.into(), 0).await
-    };
-    Box::pin(level::allgather_packed(all, own, blocks, complete)).await
+            level::bcast(host, &packed.into(), 0).await
+        };
+        let sorted = if levels.in_runs { Cow::Borrowed(blocks) } else { Cow::Owned(by_host.sort(blocks)) };
+        level::allgather_packed(Circle::new(all.comm, &by_host.roster), own, &sorted, complete).await
+    })
+    .await
 }

@@ -2,6 +2,7 @@
 //!
 //! A host is a set of ranks that share memory.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use weft_runtime::{Runtime, Team};
@@ -23,7 +24,7 @@ pub(crate) struct Roster {
 }
 
 impl Roster {
-    fn of(ranks: Vec<u32>, rank: usize) -> Self {
+    pub fn of(ranks: Vec<u32>, rank: usize) -> Self {
         Self { rank, size: ranks.len(), listed: Some(ranks), ..Self::default() }
     }
 
@@ -46,6 +47,10 @@ pub(crate) struct Levels {
     pub leaders: Roster,
     /// Whether each host has a run of consecutive ranks.
     pub in_runs: bool,
+    /// The most ranks on any host.
+    pub widest: usize,
+    /// Made when first needed, since it grows with the group.
+    hosts: OnceCell<Vec<Vec<u32>>>,
 }
 
 impl Places {
@@ -70,11 +75,14 @@ impl Places {
 impl Levels {
     fn new(runtime: &Runtime, team: &Team, crowded: bool) -> Self {
         let (mut here, mut leaders, mut numbers, mut in_runs) = (Vec::new(), Vec::new(), HashMap::new(), true);
+        let mut sizes = Vec::new();
         for (peer, rank) in team.members.iter().zip(0..) {
             let number = *numbers.entry(runtime.domain_of(peer)).or_insert_with(|| {
                 leaders.push(rank);
+                sizes.push(0);
                 leaders.len() - 1
             });
+            sizes[number] += 1;
             in_runs &= number + 1 == leaders.len();
             here.extend(runtime.shares_memory(peer).then_some(rank));
         }
@@ -83,6 +91,21 @@ impl Levels {
             host: Roster { on_host: true, crowded, ..Roster::of(here, place) },
             leaders: Roster::of(leaders, numbers[&runtime.domain_of(runtime.me())]),
             in_runs,
+            widest: sizes.into_iter().max().unwrap_or(1),
+            hosts: OnceCell::new(),
         }
+    }
+
+    /// The ranks on each host, in the order of the leaders.
+    pub fn hosts(&self, runtime: &Runtime, team: &Team) -> &[Vec<u32>] {
+        self.hosts.get_or_init(|| {
+            let mut hosts = HashMap::<_, Vec<u32>>::new();
+            for (peer, rank) in team.members.iter().zip(0..) {
+                hosts.entry(runtime.domain_of(peer)).or_default().push(rank);
+            }
+            let mut hosts: Vec<_> = hosts.into_values().collect();
+            hosts.sort_unstable();
+            hosts
+        })
     }
 }

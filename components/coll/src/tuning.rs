@@ -12,6 +12,8 @@ pub(crate) enum Algorithm {
     /// The fewest steps, since each costs a context switch on a crowded host.
     Flat,
     Logarithmic,
+    /// Few steps and little data, for a long vector whose shares are too short to go one by one.
+    Halving,
     /// The least data through any rank.
     Bandwidth,
 }
@@ -28,16 +30,17 @@ pub(crate) enum Chooser {
     Reduce,
     Allreduce,
     ReduceScatter,
+    Scan,
 }
 
-const CHOOSERS: [&str; 9] =
-    ["barrier", "bcast", "gather", "scatter", "allgather", "alltoall", "reduce", "allreduce", "reduce_scatter"];
+const CHOOSERS: [&str; 10] =
+    ["barrier", "bcast", "gather", "scatter", "allgather", "alltoall", "reduce", "allreduce", "reduce_scatter", "scan"];
 
 /// The manifests explain each field.
 pub(crate) struct Tuning {
     forced: [Option<Algorithm>; CHOOSERS.len()],
     large: usize,
-    least_share: usize,
+    pub least_share: usize,
     small_block: usize,
     few_ranks: usize,
     pub segment: usize,
@@ -68,6 +71,7 @@ impl Tuning {
         let algorithm = match &*mca.text("coll_messages_algorithm") {
             "flat" => Some(Algorithm::Flat),
             "logarithmic" => Some(Algorithm::Logarithmic),
+            "halving" => Some(Algorithm::Halving),
             "bandwidth" => Some(Algorithm::Bandwidth),
             _ => None,
         };
@@ -119,8 +123,11 @@ impl Tuning {
                 if relay { Algorithm::Logarithmic } else { Algorithm::Flat }
             }
             Chooser::Bcast if ranks <= 2 => Algorithm::Flat,
+            // Two rounds of doubling move no more than shares do.
+            Chooser::Scan if ranks <= 4 => Algorithm::Logarithmic,
             _ if bytes >= self.large && bytes / ranks >= self.least_share => Algorithm::Bandwidth,
-            _ if crowded && ranks > 2 && bytes < self.large => Algorithm::Flat,
+            _ if bytes >= self.large => Algorithm::Halving,
+            _ if crowded && ranks > 2 => Algorithm::Flat,
             _ => Algorithm::Logarithmic,
         };
         self.forced[chooser as usize].unwrap_or_else(by_size)

@@ -5,7 +5,7 @@ enum { LONG = 100000 };
 
 int main(int argc, char **argv) {
     static int in[LONG], out[LONG];
-    int counts[] = {1, 1, 1, 1}, places[] = {0, 2, 4, 6};
+    int counts[] = {1, 1, 1, 1}, places[] = {0, 2, 4, 6}, none[4] = {0}, many[4] = {LONG};
     MPI_Request request;
     start();
     const char *how = argv[1];
@@ -16,6 +16,8 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "size")) MPI_Bcast(in, odd ? 3 : 2, MPI_INT, 0, WORLD);
     if (!strcmp(how, "algorithm")) MPI_Alltoall(in, odd ? LONG / 4 : 1, MPI_INT, out, odd ? LONG / 4 : 1, MPI_INT, WORLD);
     if (!strcmp(how, "block")) MPI_Gatherv(in, odd ? 2 : 1, MPI_INT, out, counts, places, MPI_INT, 0, WORLD);
+    if (!strcmp(how, "unexpected")) MPI_Alltoallv(in, odd ? many : none, none, MPI_INT, out, none, none, MPI_INT, WORLD);
+    if (!strcmp(how, "missing")) MPI_Alltoallv(in, none, none, MPI_INT, out, odd ? many : none, none, MPI_INT, WORLD);
     if (!strcmp(how, "no-root")) MPI_Bcast(in, 1, MPI_INT, odd ? 0 : 1, WORLD);
     if (!strncmp(how, "two-roots", 9)) MPI_Bcast(in, 1, MPI_INT, odd, WORLD);
     if (!strcmp(how, "two-roots-then-more")) MPI_Barrier(WORLD), MPI_Barrier(WORLD);

@@ -4,13 +4,15 @@
 
 pub(crate) mod reduction;
 pub(crate) mod rooted;
+mod scan;
+pub(crate) mod slots;
 pub(crate) mod symmetric;
 
 use smallvec::SmallVec;
-use weft_plugin_api::Buffer;
+use weft_plugin_api::{Buffer, Region};
 
 use crate::Result;
-use crate::blocks::Side;
+use crate::blocks::{Blocks, Cuts, Side};
 use crate::circle::{Circle, Pending};
 
 /// Transfers that run at once.
@@ -21,6 +23,11 @@ async fn finish_all(circle: Circle<'_>, batch: Batch) -> Result {
         circle.finish(pending).await?;
     }
     Ok(())
+}
+
+/// Scratch space that may be sent before all of it is filled.
+pub(crate) fn zeroed(circle: Circle<'_>, len: usize) -> Result<Region> {
+    circle.scratch(len).inspect(|room| room.with_bytes_mut(|bytes| bytes.fill(0)))
 }
 
 /// Sends each block straight to its reader.
@@ -52,6 +59,17 @@ pub(crate) async fn exchange_where(
         finish_all(circle, batch).await?;
     }
     Ok(())
+}
+
+/// Moves a vector from one division among the ranks to another. Each comes with the memory of this rank's block.
+async fn recut(circle: Circle<'_>, from: (&Cuts, Region), to: (&Cuts, Region)) -> Result {
+    let overlaps = |(cuts, own): (&Cuts, Region), other: &Cuts| {
+        let mine = cuts.block(circle.rank);
+        let start = |rank| other.start(rank).clamp(mine.start, mine.end) - mine.start;
+        Blocks::of_cuts(own, &Cuts::Listed((0..=circle.size).map(start).collect()))
+    };
+    let (send, receive) = (overlaps(from, to.0), overlaps(to, from.0));
+    exchange_where(circle, Side::All(&send), Side::All(&receive), &|block| !block.is_empty()).await
 }
 
 /// The nth block sent to a rank meets its nth receive from this one.

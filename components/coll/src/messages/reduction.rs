@@ -4,8 +4,9 @@
 
 use weft_plugin_api::Region;
 
+pub(crate) use super::scan::scan;
 use super::symmetric::{self, doubling};
-use super::{Batch, exchange, finish_all, rooted};
+use super::{exchange, recut, rooted};
 use crate::Result;
 use crate::blocks::{Blocks, Cuts, Side, pieces};
 use crate::circle::Circle;
@@ -25,6 +26,10 @@ pub(crate) async fn reduce(
     match circle.choose(Chooser::Reduce, input.len()) {
         Algorithm::Flat => reduce_flat(circle, by, input, output, root).await,
         Algorithm::Logarithmic => reduce_by_tree(circle, by, input, output, root).await,
+        Algorithm::Halving => {
+            let total = output.map_or_else(|| circle.scratch(input.len()), Ok)?;
+            allreduce_by_doubling(circle, by, input, total, Algorithm::Halving).await
+        }
         Algorithm::Bandwidth => reduce_by_shares(circle, by, input, output, Some(root)).await,
     }
 }
@@ -35,8 +40,8 @@ pub(crate) async fn allreduce(circle: Circle<'_>, by: &Reducer, input: Region, o
             reduce_flat(circle, by, input, (circle.rank == 0).then_some(output), 0).await?;
             rooted::bcast_flat(circle, &output.into(), 0).await
         }
-        Algorithm::Logarithmic => allreduce_by_doubling(circle, by, input, output).await,
         Algorithm::Bandwidth => reduce_by_shares(circle, by, input, Some(output), None).await,
+        algorithm => allreduce_by_doubling(circle, by, input, output, algorithm).await,
     }
 }
 
@@ -48,13 +53,25 @@ pub(crate) async fn reduce_scatter(
     cuts: &Cuts,
     output: Region,
 ) -> Result {
-    if circle.choose(Chooser::ReduceScatter, input.len()) != Algorithm::Logarithmic {
-        return reduce_own_share(circle, by, input, cuts, output, circle.scratch(circle.size * output.len())?).await;
+    let reduce_into = async |cuts: &Cuts, share: Region| {
+        reduce_own_share(circle, by, input, cuts, share, circle.scratch(circle.size * share.len())?).await
+    };
+    match circle.choose(Chooser::ReduceScatter, input.len()) {
+        // The rank with the long block would receive it, and need room for it, from every rank.
+        Algorithm::Bandwidth if cuts.is_lopsided() => {
+            let even = Cuts::shares(input.len(), by.element(), circle.size);
+            let share = circle.scratch(even.block(circle.rank).len())?;
+            reduce_into(&even, share).await?;
+            recut(circle, (&even, share), (cuts, output)).await
+        }
+        Algorithm::Flat | Algorithm::Bandwidth => reduce_into(cuts, output).await,
+        algorithm => {
+            let whole = circle.scratch(input.len())?;
+            allreduce_by_doubling(circle, by, input, whole, algorithm).await?;
+            output.copy_from(whole.cut(cuts.block(circle.rank)));
+            Ok(())
+        }
     }
-    let whole = circle.scratch(input.len())?;
-    allreduce_by_doubling(circle, by, input, whole).await?;
-    output.copy_from(whole.cut(cuts.block(circle.rank)));
-    Ok(())
 }
 
 async fn reduce_flat(circle: Circle<'_>, by: &Reducer, input: Region, output: Option<Region>, root: usize) -> Result {
@@ -89,6 +106,13 @@ async fn collect_and_fold(
     by.fold(circle.size, part, output)
 }
 
+/// How much of a vector of `len` bytes is cut into shares at a time, and the longest such share.
+pub(super) fn segment_and_share(circle: Circle<'_>, by: &Reducer, len: usize) -> (usize, usize) {
+    let most = circle.tuning().segment.max(circle.tuning().least_share.saturating_mul(circle.size));
+    let segment = most.min(len).next_multiple_of(by.element());
+    (segment, Cuts::shares(segment, by.element(), circle.size).block(0).len())
+}
+
 /// The result goes to `root`, or to everyone.
 async fn reduce_by_shares(
     circle: Circle<'_>,
@@ -97,8 +121,7 @@ async fn reduce_by_shares(
     output: Option<Region>,
     root: Option<usize>,
 ) -> Result {
-    let segment = (circle.tuning().segment.next_multiple_of(by.element())).min(input.len());
-    let widest = Cuts::shares(segment, by.element(), circle.size).block(0).len();
+    let (segment, widest) = segment_and_share(circle, by, input.len());
     let (room, own) =
         (circle.scratch(circle.size * widest)?, circle.scratch(if output.is_some() { 0 } else { widest })?);
     for piece in pieces(input.len(), segment) {
@@ -143,7 +166,14 @@ async fn reduce_by_tree(
     Ok(())
 }
 
-async fn allreduce_by_doubling(circle: Circle<'_>, by: &Reducer, input: Region, output: Region) -> Result {
+/// With [`Algorithm::Halving`], each of a pair goes on with half of what they had, and the way back joins the halves.
+async fn allreduce_by_doubling(
+    circle: Circle<'_>,
+    by: &Reducer,
+    input: Region,
+    output: Region,
+    algorithm: Algorithm,
+) -> Result {
     let seats = Seats::new(circle.size);
     let seat = seats.of(circle.rank);
     let sharers = seats.ranks(seat);
@@ -158,39 +188,25 @@ async fn allreduce_by_doubling(circle: Circle<'_>, by: &Reducer, input: Region, 
         by.combine(input, incoming, output)?;
         partial = output;
     }
+    let (mut total, mut way_back) = (output, Vec::new());
     for peer in doubling(seats.number).map(|bit| seats.ranks(seat ^ bit).start) {
-        circle.swap(peer, &partial.into(), peer, &incoming.into()).await?;
-        merge(circle, by, peer, partial, incoming, output)?;
-        partial = output;
+        let (mut kept, mut given) = (0..total.len(), 0..total.len());
+        if algorithm == Algorithm::Halving {
+            let (halves, side) = (Cuts::shares(total.len(), by.element(), 2), usize::from(peer < circle.rank));
+            (kept, given) = (halves.block(side), halves.block(1 - side));
+            way_back.push((peer, total.cut(kept.clone()), total.cut(given.clone())));
+        }
+        let theirs = incoming.cut(0..kept.len());
+        circle.swap(peer, &partial.cut(given).into(), peer, &theirs.into()).await?;
+        total = total.cut(kept.clone());
+        merge(circle, by, peer, partial.cut(kept), theirs, total)?;
+        partial = total;
+    }
+    for (peer, kept, given) in way_back.into_iter().rev() {
+        circle.swap(peer, &kept.into(), peer, &given.into()).await?;
     }
     match guest {
         Some(guest) => circle.send(guest, &output.into()).await,
         None => Ok(()),
     }
-}
-
-/// An exclusive scan moves every input one rank up, and then scans the ranks from 1 on.
-pub(crate) async fn scan(circle: Circle<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
-    let (first, incoming) = (usize::from(!inclusive), circle.scratch(input.len())?);
-    let shift = async |distance: usize, lowest: usize, outgoing: Region| {
-        let from = circle.rank.checked_sub(distance).filter(|from| *from >= lowest);
-        let mut batch: Batch = from.map(|from| circle.start_receive(from, &incoming.into())).into_iter().collect();
-        if circle.rank + distance < circle.size {
-            batch.extend(circle.start_send(circle.rank + distance, &outgoing.into()));
-        }
-        finish_all(circle, batch).await.map(|()| from.is_some())
-    };
-    if inclusive {
-        output.copy_from(input);
-    } else if shift(1, 0, input).await? {
-        output.copy_from(incoming);
-    } else {
-        return Ok(());
-    }
-    for distance in doubling(circle.size - first) {
-        if shift(distance, first, output).await? {
-            by.combine(incoming, output, output)?;
-        }
-    }
-    Ok(())
 }

@@ -16,7 +16,7 @@ pub(crate) async fn bcast(circle: Circle<'_>, data: &Buffer, root: usize) -> Res
         Algorithm::Logarithmic => {
             descend(circle, &Seats::new(circle.size).path(circle.rank, root), |_| data.clone()).await
         }
-        Algorithm::Bandwidth => bcast_shares(circle, data, root).await,
+        algorithm => bcast_shares(circle, data, root, algorithm).await,
     }
 }
 
@@ -28,13 +28,16 @@ pub(super) async fn bcast_flat(circle: Circle<'_>, data: &Buffer, root: usize) -
     }
 }
 
-/// Scatters a share to each rank, and passes the shares round a ring.
-async fn bcast_shares(circle: Circle<'_>, data: &Buffer, root: usize) -> Result {
+/// Scatters a share to each rank, and gathers the shares at all.
+async fn bcast_shares(circle: Circle<'_>, data: &Buffer, root: usize, algorithm: Algorithm) -> Result {
     let packed = if circle.rank == root { circle.packed(data)? } else { circle.room_for(data)? };
     let cuts = Cuts::shares(data.len(), 1, circle.size);
     let below = |edge: &Meeting| packed.cut(cuts.start(edge.lower.start)..cuts.start(edge.lower.end)).into();
     descend(circle, &Seats::new(circle.size).path(circle.rank, root), below).await?;
-    symmetric::ring(circle, packed, &cuts, Some(root)).await?;
+    match algorithm {
+        Algorithm::Halving => symmetric::disseminate(circle, packed, &cuts, Some(root)).await?,
+        _ => symmetric::ring(circle, packed, &cuts, Some(root)).await?,
+    }
     if circle.rank != root {
         circle.settle(packed, data);
     }

@@ -2,7 +2,7 @@
 
 use weft_plugin_api::{Buffer, Region};
 
-use super::{Batch, exchange, finish_all, rooted};
+use super::{Batch, exchange, finish_all, recut, rooted};
 use crate::Result;
 use crate::blocks::{Blocks, Cuts, Side};
 use crate::circle::Circle;
@@ -34,7 +34,13 @@ pub(crate) async fn allgather(circle: Circle<'_>, all: Region, cuts: &Cuts) -> R
             gather_in_place(circle, all, cuts, 0).await?;
             rooted::bcast_flat(circle, &all.into(), 0).await
         }
-        Algorithm::Logarithmic => disseminate(circle, all, cuts).await,
+        Algorithm::Logarithmic | Algorithm::Halving => disseminate(circle, all, cuts, None).await,
+        // A ring would pass the long block on from rank to rank, with one link busy at a time.
+        Algorithm::Bandwidth if cuts.is_lopsided() => {
+            let even = Cuts::shares(all.len(), 1, circle.size);
+            recut(circle, (cuts, all.cut(cuts.block(circle.rank))), (&even, all.cut(even.block(circle.rank)))).await?;
+            ring(circle, all, &even, None).await
+        }
         Algorithm::Bandwidth => ring(circle, all, cuts, None).await,
     }
 }
@@ -48,7 +54,8 @@ pub(super) async fn gather_in_place(circle: Circle<'_>, all: Region, cuts: &Cuts
 }
 
 /// Bruck's allgather, without its rotation: a run of blocks that passes the end goes as two messages.
-async fn disseminate(circle: Circle<'_>, all: Region, cuts: &Cuts) -> Result {
+/// `complete` is as for [`ring`].
+pub(super) async fn disseminate(circle: Circle<'_>, all: Region, cuts: &Cuts, complete: Option<usize>) -> Result {
     let size = circle.size;
     let run = |first: usize, number: usize| {
         let parts = [first..size.min(first + number), 0..(first + number).saturating_sub(size)];
@@ -57,8 +64,13 @@ async fn disseminate(circle: Circle<'_>, all: Region, cuts: &Cuts) -> Result {
     };
     for distance in doubling(size) {
         let (to, from, number) = (circle.before(distance), circle.after(distance), distance.min(size - distance));
-        let mut batch: Batch = run(from, number).map(|part| circle.start_receive(from, &part)).collect();
-        batch.extend(run(circle.rank, number).filter_map(|part| circle.start_send(to, &part)));
+        let mut batch = Batch::new();
+        if complete != Some(circle.rank) {
+            batch.extend(run(from, number).map(|part| circle.start_receive(from, &part)));
+        }
+        if complete != Some(to) {
+            batch.extend(run(circle.rank, number).filter_map(|part| circle.start_send(to, &part)));
+        }
         finish_all(circle, batch).await?;
     }
     Ok(())
