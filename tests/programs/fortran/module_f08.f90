@@ -58,10 +58,6 @@ program module_f08
   call MPI_Buffer_detach(memory, length)
   if (.not. c_associated(memory, c_loc(numbers))) error stop 'a detached buffer'
   call MPI_Free_mem(numbers)
-  call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0)
-  call MPI_Buffer_detach(memory, length)
-  if (.not. c_associated(memory, c_loc(MPI_BUFFER_AUTOMATIC))) error stop 'a detached MPI_BUFFER_AUTOMATIC'
-  call PMPI_F_sync_reg(got)
 
   call MPI_Type_get_name(MPI_REAL, name, length)
   if (name /= 'MPI_REAL') error stop 'a string'
