@@ -91,13 +91,15 @@ fn every_algorithm_gives_the_same_bits() {
 #[test]
 fn a_mismatch_names_both_sides() {
     let program = compile("coll/mismatch.c");
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 11] = [
         ("call", &["rank 1 called MPI_Barrier", "called MPI_Allreduce (4 bytes, MPI_SUM)"]),
         ("form", &["rank 1 called MPI_Barrier", "called MPI_Ibarrier"]),
         ("operation", &["rank 1 called MPI_Allreduce (4 bytes, MPI_MAX)", "MPI_SUM"]),
         ("size", &["rank 1 called MPI_Bcast (12 bytes, root 0)", "rank 0 called MPI_Bcast (8 bytes"]),
         ("algorithm", &["rank 1 called MPI_Alltoall (100000 bytes)", "(4 bytes)"]),
         ("block", &["in MPI_Gatherv (root 0), rank 0 takes 4 bytes from rank 1, which gives 8"]),
+        ("gathered-counts", &["rank 1 called MPI_Allgatherv (", "bytes) with other counts"]),
+        ("scattered-counts", &["rank 1 called MPI_Reduce_scatter (", "MPI_SUM) with other counts"]),
         ("no-root", &["rank 1 called MPI_Bcast (4 bytes, root 0)", "root 1"]),
         ("two-roots", &["rank 1 called MPI_Bcast (4 bytes, root 1)", "root 0"]),
         ("two-roots-then-more", &["rank 1 called MPI_Bcast (4 bytes, root 1)", "root 0"]),

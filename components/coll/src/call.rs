@@ -96,10 +96,13 @@ impl Collective {
             Call::Gather { send: own, receive: all, root } | Call::Scatter { send: all, receive: own, root } => {
                 (None, Some(root), self.block_len(own, all))
             }
-            Call::Allgather { receive, .. } => {
-                (None, None, receive.regular_len().or_else(|| Some(receive.cuts().total())))
+            Call::Allgather { receive, .. } if self.kind == Kind::Allgatherv && !inter => {
+                return self.digest_of_counts(form, 0, &receive.cuts());
             }
-            Call::Alltoall { receive, .. } => (None, None, receive.regular_len()),
+            Call::ReduceScatter { by, cuts, .. } if self.kind == Kind::ReduceScatter && !inter => {
+                return self.digest_of_counts(form, by.code, cuts);
+            }
+            Call::Allgather { receive, .. } | Call::Alltoall { receive, .. } => (None, None, receive.regular_len()),
             Call::Reduce { send, by, root, .. } => (Some(by), Some(root), Some(send.len())),
             Call::Allreduce { send, by, .. } | Call::ReduceScatter { send, by, .. } | Call::Scan { send, by, .. } => {
                 (Some(by), None, Some(send.len()))
@@ -111,6 +114,11 @@ impl Collective {
         } else {
             Digest::new(self.kind, form, operation, root, bytes)
         }
+    }
+
+    /// Ranks pass on each other's blocks in these calls, so the two ends of a block never compare its length.
+    fn digest_of_counts(&self, form: Form, operation: u8, cuts: &Cuts) -> Digest {
+        Digest::new(self.kind, form, operation, None, Some(cuts.total())).with_counts(cuts)
     }
 
     #[inline]

@@ -4,6 +4,8 @@ use std::fmt;
 
 use weft_datatype::Operation;
 
+use crate::Cuts;
+
 macro_rules! kinds {
     ($($kind:ident $name:literal)*) => {
         /// Which collective it is.
@@ -36,12 +38,14 @@ pub enum Form {
 pub(crate) const USER_OPERATION: u8 = 15;
 
 /// From the top: kind (5 bits), form (2), operation (4), root + 1 (19) and bytes + 1 (34). Zero is "not given", and a
-/// number that is too large wraps.
+/// number that is too large wraps. A call whose ranks all give one list of counts has its hash in the root's place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Digest(pub u64);
 
 const BYTES_MASK: u64 = (1 << 34) - 1;
 const ROOT_MASK: u64 = (1 << 19) - 1;
+/// A product with this has well-mixed high bits.
+const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 impl Digest {
     #[inline]
@@ -49,6 +53,12 @@ impl Digest {
         let field = |value: Option<usize>, mask| value.map_or(0, |value| (value as u64 + 1) & mask);
         let call = (kind as u64) << 6 | (form as u64) << 4 | u64::from(operation);
         Self(call << 53 | field(root, ROOT_MASK) << 34 | field(bytes, BYTES_MASK))
+    }
+
+    /// For a digest without a root.
+    pub fn with_counts(self, cuts: &Cuts) -> Self {
+        let mix = |hash: u64, block| (hash.rotate_left(23) ^ cuts.start(block) as u64).wrapping_mul(SCRAMBLE);
+        Self(self.0 | (0..cuts.number()).fold(0, mix) >> ROOT_MASK.leading_zeros() << 34)
     }
 
     pub fn with_bytes(self, bytes: usize) -> Self {
@@ -60,7 +70,8 @@ impl Digest {
     }
 
     pub fn root(self) -> Option<u64> {
-        (self.0 >> 34 & ROOT_MASK).checked_sub(1)
+        let has_counts = [Kind::Allgatherv, Kind::ReduceScatter].iter().any(|kind| *kind as u64 == self.call() >> 2);
+        (self.0 >> 34 & ROOT_MASK).checked_sub(1).filter(|_| !has_counts)
     }
 
     pub fn operation(self) -> u8 {
@@ -75,7 +86,7 @@ impl Digest {
     /// A hash that is never zero.
     #[inline]
     pub fn brief(self) -> u8 {
-        ((self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8).max(1)
+        ((self.0.wrapping_mul(SCRAMBLE) >> 56) as u8).max(1)
     }
 }
 

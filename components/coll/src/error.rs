@@ -48,7 +48,9 @@ impl Error {
             () if mine.bytes() < theirs.bytes() => Cause::TooLong,
             () => Cause::TooShort,
         };
-        Self::disagreement(cause, number, format_args!("rank {me} called {mine}, but {other} called {theirs}"))
+        let only_counts = cause == Cause::TooShort && mine.bytes() == theirs.bytes();
+        let counts = if only_counts { " with other counts" } else { "" };
+        Self::disagreement(cause, number, format_args!("rank {me} called {mine}, but {other} called {theirs}{counts}"))
     }
 
     #[cold]

@@ -18,6 +18,9 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "block")) MPI_Gatherv(in, odd ? 2 : 1, MPI_INT, out, counts, places, MPI_INT, 0, WORLD);
     if (!strcmp(how, "unexpected")) MPI_Alltoallv(in, odd ? many : none, none, MPI_INT, out, none, none, MPI_INT, WORLD);
     if (!strcmp(how, "missing")) MPI_Alltoallv(in, none, none, MPI_INT, out, odd ? many : none, none, MPI_INT, WORLD);
+    int lists[2][4] = {{2, 1, 1, 1}, {1, 2, 1, 1}}, *list = lists[odd];
+    if (!strcmp(how, "gathered-counts")) MPI_Allgatherv(in, list[rank], MPI_INT, out, list, places, MPI_INT, WORLD);
+    if (!strcmp(how, "scattered-counts")) MPI_Reduce_scatter(in, out, list, MPI_INT, MPI_SUM, WORLD);
     if (!strcmp(how, "no-root")) MPI_Bcast(in, 1, MPI_INT, odd ? 0 : 1, WORLD);
     if (!strncmp(how, "two-roots", 9)) MPI_Bcast(in, 1, MPI_INT, odd, WORLD);
     if (!strcmp(how, "two-roots-then-more")) MPI_Barrier(WORLD), MPI_Barrier(WORLD);
