@@ -27,6 +27,8 @@ pub struct Binding {
     pub target: Target,
     /// Deals ranks to the groups of this level in turn, so many at a time.
     pub spread: Option<(Level, u32)>,
+    /// Each group keeps its number of ranks, but they are consecutive.
+    pub consecutive: bool,
     /// Cores for each rank.
     pub width: Option<u32>,
 }
@@ -102,9 +104,13 @@ impl Topology {
         let (level, each) = binding.spread.unwrap_or((Level::Host, 1));
         let domains = groups(&self.processors, level);
         let mut bound = vec![Vec::new(); ranks];
+        let dealt = |rank: usize| rank / (each as usize).max(1) % domains.len().max(1);
+        let mut homes: Vec<usize> = (0..ranks).map(dealt).collect();
+        if binding.consecutive {
+            homes.sort_unstable();
+        }
         for (index, domain) in domains.iter().enumerate() {
-            let here = |rank: &usize| rank / (each as usize).max(1) % domains.len() == index;
-            let members: Vec<usize> = (0..ranks).filter(here).collect();
+            let members: Vec<usize> = (0..ranks).filter(|&rank| homes[rank] == index).collect();
             for (place, &rank) in members.iter().enumerate() {
                 let units = part(domain, binding, place, members.len());
                 bound[rank] = units.iter().copied().flatten().map(|processor| processor[0]).collect();
@@ -152,11 +158,21 @@ fn read_list(file: &str) -> Vec<usize> {
 mod tests {
     use super::*;
 
-    /// Two packages of two cores, whose second threads are numbered 4 to 7.
     fn bind(map_by: &str, bind_to: &str, ranks: usize) -> Vec<Vec<usize>> {
+        topology().bind(crate::plan::policy::parse(map_by, bind_to).unwrap().1, ranks)
+    }
+
+    /// Two packages of two cores, whose second threads are numbered 4 to 7.
+    fn topology() -> Topology {
         let processors = [0, 4, 1, 5, 2, 6, 3, 7].map(|cpu| [cpu, cpu % 4, cpu % 4 / 2, cpu % 4 / 2, cpu % 4 / 2, 0]);
-        let (_, binding) = crate::plan::policy::parse(map_by, bind_to).unwrap();
-        Topology { processors: processors.into(), usable: 8 }.bind(binding, ranks)
+        Topology { processors: processors.into(), usable: 8 }
+    }
+
+    #[test]
+    fn ranking_by_core_gives_each_socket_consecutive_ranks() {
+        let (_, mut binding) = crate::plan::policy::parse("socket", "core").unwrap();
+        crate::plan::policy::order("Core", &mut binding).unwrap();
+        assert_eq!(topology().bind(binding, 3), [[0, 4], [1, 5], [2, 6]]);
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Result, positive};
+use super::{Result, positive, text_lines};
 
 /// The most hosts that a Slurm list may stand for.
 const MOST_HOSTS: usize = 1 << 20;
@@ -31,8 +31,7 @@ pub fn read_file(path: &Path, bare: Option<u32>) -> Result<Vec<Slots>> {
 }
 
 fn parse_file(text: &str, bare: Option<u32>) -> Result<Vec<Slots>> {
-    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let lines = text.split(['\n', '\r']).map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
+    let lines = text_lines(text).map(|line| line.split('#').next().unwrap_or_default().trim()).zip(1..);
     let parse = |(line, number)| parse_line(line, bare).map_err(|why| format!("line {number}: {why}"));
     let hosts = lines.filter(|(line, _)| !line.is_empty()).map(parse).collect::<Result<Vec<_>>>()?;
     if hosts.is_empty() { Err("it names no host".into()) } else { Ok(merge(hosts)) }

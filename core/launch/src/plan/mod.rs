@@ -1,6 +1,7 @@
 //! From a command line to a plan: which programs run, on which hosts, and on which processors.
 
 pub mod binding;
+mod config_file;
 pub mod hosts;
 pub mod options;
 pub mod placement;
@@ -57,6 +58,7 @@ impl Plan {
         let map_by = options.map_by.unwrap_or_else(|| mca.text("rmaps_base_mapping_policy"));
         let bind_to = options.bind_to.unwrap_or_else(|| mca.text("hwloc_base_binding_policy"));
         let (mut mapping, mut binding) = policy::parse(&map_by, &bind_to)?;
+        mapping.order = options.rank_by.as_deref().map(|order| policy::order(order, &mut binding)).transpose()?;
         mapping.oversubscribe &= options.oversubscribe.unwrap_or(mca.boolean("rmaps_base_oversubscribe"));
         mapping.threads_are_slots |= options.threads_are_slots;
         binding.width = options.width.or(binding.width);
@@ -122,14 +124,21 @@ fn uses_slurm(plm: &str, suits: bool) -> Result<bool> {
 
 /// Open MPI lists alternatives as `ssh : rsh`; the first is used.
 fn shell_agent(agent: &str, arguments: &str) -> Result<Vec<String>> {
-    let words = agent.split_whitespace().take_while(|&word| word != ":").chain(arguments.split_whitespace());
-    let mut words: Vec<String> = words.map(str::to_owned).collect();
+    let split = |text, name| shlex::split(text).ok_or_else(|| format!("a quote in {name} is not closed"));
+    let mut words: Vec<String> = split(agent, "plm_rsh_agent")?.into_iter().take_while(|word| word != ":").collect();
     let program = words.first().ok_or("plm_rsh_agent is empty; it must name a command such as ssh")?;
-    if std::path::Path::new(program).ends_with("ssh") {
+    let is_ssh = std::path::Path::new(program).ends_with("ssh");
+    words.extend(split(arguments, "plm_rsh_args")?);
+    if is_ssh {
         // Nobody could answer many hosts' prompts. The user's own options come first, and so win.
         words.extend(["-x", "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20"].map(str::to_owned));
     }
     Ok(words)
+}
+
+/// The lines of a file, whichever editor wrote it.
+fn text_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'))
 }
 
 /// A count of at least one.
@@ -140,7 +149,13 @@ fn positive(text: &str, what: &str) -> Result<u32> {
 
 #[cfg(test)]
 mod tests {
-    use super::uses_slurm;
+    use super::{shell_agent, uses_slurm};
+
+    #[test]
+    fn quotes_keep_an_agents_words_together() {
+        let words = shell_agent("'/my tools/rsh' : ssh", r#"-o "ProxyCommand=jump $HOST""#).unwrap();
+        assert_eq!(words, ["/my tools/rsh", "-o", "ProxyCommand=jump $HOST"]);
+    }
 
     #[test]
     fn open_mpis_values_of_plm_are_understood() {

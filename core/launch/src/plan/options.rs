@@ -3,14 +3,14 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use weft_bootstrap::wire::Program;
 use weft_mca::Overrides;
 
 use super::hosts::{self, Slots};
-use super::{Result, positive};
+use super::{Result, config_file, positive};
 use crate::message::Tagging;
 
 #[derive(Debug, Default)]
@@ -20,6 +20,7 @@ pub struct Options {
     pub environment: Vec<(OsString, OsString)>,
     pub hosts: Vec<Slots>,
     pub map_by: Option<String>,
+    pub rank_by: Option<String>,
     pub bind_to: Option<String>,
     pub width: Option<u32>,
     pub oversubscribe: Option<bool>,
@@ -35,6 +36,8 @@ pub struct Options {
     pub warnings: Vec<String>,
     /// The program whose options are being read.
     current: Program,
+    /// A file's line is being read.
+    in_file: bool,
 }
 
 /// An option's spellings, the names of its values, its help, and what it means.
@@ -46,7 +49,9 @@ enum Meaning {
     Host,
     /// With the slots of a bare name.
     Hostfile(Option<u32>),
+    ConfigFile,
     MapBy,
+    RankBy,
     PerNode,
     /// Stands for `--map-by` with this policy.
     Map(&'static str),
@@ -80,10 +85,12 @@ const OPTIONS: &[Spelling] = {
     use Meaning::*;
     &[
         Spelling("np n c", "N", "Run N ranks of the program (default: one for each slot)", Count),
+        Spelling("configfile app", "FILE", "Run the programs in FILE, each with its options on a line of its own", ConfigFile),
         Spelling("host H hosts hostlist", "A,B:N", "Run on these hosts, with one or N slots each", Host),
         Spelling("hostfile machinefile default-hostfile", "FILE", "Run on the hosts in FILE; a bare name has a slot for each core", Hostfile(None)),
         Spelling("f", "FILE", "As --hostfile, but a bare name has one slot", Hostfile(Some(1))),
         Spelling("map-by", "POLICY", "slot, node, socket, numa, l3cache, core, hwthread or ppr:N:RESOURCE, then :PE=N", MapBy),
+        Spelling("rank-by", "ORDER", "Number the ranks host by host (slot, core or fill), or across the hosts in turn (node)", RankBy),
         Spelling("ppn N npernode perhost", "N", "Run N ranks on each host", PerNode),
         Spelling("pernode", "", "Run one rank on each host", Map("ppr:1:node")),
         Spelling("bynode rr", "", "Deal ranks to the hosts in turn", Map("node")),
@@ -158,8 +165,15 @@ impl Options {
                 options.apply(meaning, variable, &[value])?;
             }
         }
-        let mut words = arguments.into_iter().peekable();
+        options.read(arguments)?;
+        if options.answer.is_some() { Ok(options) } else { options.finish() }
+    }
+
+    /// Reads programs with their options, from the command line or from a line of a file.
+    fn read(&mut self, words: Vec<OsString>) -> Result<()> {
+        let mut words = words.into_iter().peekable();
         loop {
+            let earlier_programs = self.programs.len();
             while let Some(word) = words.next_if(|word| word.as_bytes().starts_with(b"-")) {
                 if word == "--" {
                     break;
@@ -181,21 +195,43 @@ impl Options {
                         values.push(words.next().ok_or_else(|| format!("{given} needs {wanted} after it"))?);
                     }
                 }
-                options.apply(meaning, given, &values)?;
-                if options.answer.is_some() {
-                    return Ok(options);
+                self.apply(meaning, given, &values)?;
+                if self.answer.is_some() {
+                    return Ok(());
                 }
             }
-            options.current.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
-            if options.current.command.is_empty() {
-                return Err(
-                    "mpirun needs a program to run, as in: mpirun -n 4 ./app\n  `mpirun --help` says more".into()
-                );
+            self.current.command.extend(std::iter::from_fn(|| words.next_if(|word| word != ":")));
+            let is_last = words.next().is_none();
+            match (self.current.command.is_empty(), self.programs.len() > earlier_programs) {
+                (false, false) => self.programs.push(std::mem::take(&mut self.current)),
+                (true, true) if self.current == Program::default() => {}
+                (_, true) => return Err("a program and its own options go in the -configfile, or after a colon".into()),
+                // Its options stay for the next line.
+                (true, false) if self.in_file && is_last => {}
+                (true, false) => {
+                    return Err(
+                        "mpirun needs a program to run, as in: mpirun -n 4 ./app\n  `mpirun --help` says more".into()
+                    );
+                }
             }
-            options.programs.push(std::mem::take(&mut options.current));
-            if words.next().is_none() {
-                return options.finish();
+            if is_last {
+                return Ok(());
             }
+        }
+    }
+
+    fn read_config_file(&mut self, path: &Path) -> Result<()> {
+        if std::mem::replace(&mut self.in_file, true) {
+            return Err("one -configfile cannot name another".into());
+        }
+        let (earlier_programs, failed) = (self.programs.len(), |why| format!("cannot read {}: {why}", path.display()));
+        for (number, words) in config_file::read(path).map_err(failed)? {
+            self.read(words).map_err(|why| failed(format!("line {number}: {why}")))?;
+        }
+        self.in_file = false;
+        match self.programs.len() > earlier_programs && self.current == Program::default() {
+            true => Ok(()),
+            false => Err(failed("it ends without a program".into())),
         }
     }
 
@@ -227,6 +263,8 @@ impl Options {
                     hosts::merge([std::mem::take(&mut self.hosts), hosts::read_file(raw(0).as_ref(), bare)?].concat());
             }
             Meaning::MapBy => self.map_by = Some(text),
+            Meaning::RankBy => self.rank_by = Some(text),
+            Meaning::ConfigFile => self.read_config_file(raw(0).as_ref())?,
             Meaning::PerNode => self.map_by = Some(format!("ppr:{}:node", positive(&text, given)?)),
             Meaning::Map(policy) => self.map_by = Some(policy.into()),
             Meaning::BindTo => self.bind_to = Some(text),
@@ -312,6 +350,26 @@ mod tests {
         let options = parse("-n 1 -env A=1 a x : -n 2 b").unwrap();
         let summary = |program: &Program| (program.count, program.command.len(), program.environment.len());
         assert_eq!(options.programs.iter().map(summary).collect::<Vec<_>>(), [(Some(1), 2, 1), (Some(2), 1, 0)]);
+    }
+
+    #[test]
+    fn a_config_file_means_what_the_command_line_would() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let with = |text: &str, rest: &str| {
+            std::fs::write(&file, text).unwrap();
+            parse(&format!("-l -configfile {} {rest}", file.path().display())).map(|options| format!("{options:?}"))
+        };
+        let expected = format!("{:?}", parse("-l -genv A 1 -n 1 a x : -n 2 b --y : -n 3 c").unwrap());
+        assert_eq!(with("-genv A 1\n-n 1 a x\n-n 2 b --y\n", ": -n 3 c").unwrap(), expected);
+        for (text, rest, words) in [
+            ("-n 1 a\n\n-n none b", "", "line 3: -n must be"),
+            ("# nothing", "", "ends without a program"),
+            ("-n 1 a\n-n 2", "", "ends without a program"),
+            ("-configfile again", "", "cannot name another"),
+            ("-n 1 a", "b", "go in the -configfile"),
+        ] {
+            assert!(with(text, rest).unwrap_err().contains(words), "{text}");
+        }
     }
 
     #[test]

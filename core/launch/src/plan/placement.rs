@@ -15,9 +15,18 @@ pub enum Rule {
     Each(u32, Level),
 }
 
+/// How ranks are numbered, once each host has its share.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    ByHost,
+    InTurn,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Mapping {
     pub rule: Rule,
+    /// With none, it follows from the rule.
+    pub order: Option<Order>,
     pub oversubscribe: bool,
     pub threads_are_slots: bool,
     /// Cores for each rank.
@@ -26,7 +35,7 @@ pub struct Mapping {
 
 impl Default for Mapping {
     fn default() -> Self {
-        Self { rule: Rule::Fill, oversubscribe: true, threads_are_slots: false, width: 1 }
+        Self { rule: Rule::Fill, order: None, oversubscribe: true, threads_are_slots: false, width: 1 }
     }
 }
 
@@ -83,9 +92,16 @@ impl Mapping {
         if placed.len() < count as usize {
             return Err(format!("{count} ranks are more than the {} that the hosts' max_slots allow", placed.len()));
         }
-        if self.rule == Rule::Fill {
-            // Neighbours in rank stay neighbours in the machine.
-            placed.sort_unstable();
+        // By default, neighbours in rank stay neighbours in the machine.
+        match self.order.or((self.rule == Rule::Fill).then_some(Order::ByHost)) {
+            Some(Order::ByHost) => placed.sort_unstable(),
+            Some(Order::InTurn) => {
+                let turns = |(host, &share)| (0..share).map(move |turn: u32| (turn, host));
+                let mut turns: Vec<_> = shares.iter().enumerate().flat_map(turns).collect();
+                turns.sort_unstable();
+                placed = turns.into_iter().map(|(_, host)| host).collect();
+            }
+            None => {}
         }
         Ok(placed)
     }
@@ -110,6 +126,14 @@ mod tests {
     #[test]
     fn by_node_skips_a_full_host_while_another_has_room() {
         assert_eq!(place(Rule::InTurn, Some(6), &[1, 3]), [0, 1, 1, 1, 0, 1]);
+    }
+
+    #[test]
+    fn an_order_numbers_the_ranks_and_moves_none() {
+        let offers = [3, 2].map(|slots| Offer { slots, most: None, taken: 0 });
+        let place = |rule, order| Mapping { rule, order, ..Mapping::default() }.place(Some(4), &offers).unwrap();
+        assert_eq!(place(Rule::Fill, Some(Order::InTurn)), [0, 1, 0, 0]);
+        assert_eq!(place(Rule::InTurn, Some(Order::ByHost)), [0, 0, 1, 1]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
-//! Reads `--map-by` and `--bind-to`, in Open MPI's and Hydra's words.
+//! Reads `--map-by`, `--rank-by` and `--bind-to`, in Open MPI's and Hydra's words.
 
 use super::binding::{Binding, Level, Target};
-use super::placement::{Mapping, Rule};
+use super::placement::{Mapping, Order, Rule};
 use super::{Result, positive};
 
 const LEVELS: [(&str, Level); 10] = [
@@ -66,6 +66,17 @@ pub fn parse(map_by: &str, bind_to: &str) -> Result<(Mapping, Binding)> {
     Ok((mapping, binding))
 }
 
+/// Reads `--rank-by`.
+pub fn order(rank_by: &str, binding: &mut Binding) -> Result<Order> {
+    let word = rank_by.trim().to_ascii_lowercase();
+    binding.consecutive = ["fill", "core", "hwthread"].contains(&&*word);
+    match &*word {
+        "node" => Ok(Order::InTurn),
+        _ if word == "slot" || binding.consecutive => Ok(Order::ByHost),
+        _ => Err(format!("--rank-by does not know \"{word}\"\n  available: slot, node, fill, core, hwthread")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -76,7 +87,7 @@ mod tests {
         assert_eq!(mapping.rule, Rule::Each(2, Level::Package));
         assert_eq!(
             binding,
-            Binding { target: Target::One(Level::Core), spread: Some((Level::Package, 2)), width: Some(4) }
+            Binding { target: Target::One(Level::Core), spread: Some((Level::Package, 2)), width: Some(4), ..binding }
         );
     }
 
