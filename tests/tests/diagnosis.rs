@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use weft_tests::{Outcome, Run, command, compile_with, mpirun, root, scratch};
+use weft_tests::{Cluster, Outcome, Run, command, compile_with, mpirun, root, scratch};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile_with("diagnosis/faults.c", &["-g", "-O0"]));
 
@@ -39,6 +39,34 @@ fn a_deadlock_is_reported_with_its_cycle_calls_and_lines() {
     tag.failure().reports("is in MPI_Finalize").reports("unreceived: 4 bytes from rank 0 with tag 8 on MPI_COMM_WORLD");
     sends.failure().reports("waiting for rank 1 to receive 4 bytes with tag 3");
     threads.failure().reports_once("deadlock:");
+}
+
+#[test]
+fn a_deadlock_across_hosts_gets_the_same_report() {
+    let cluster = Cluster::new(2);
+    let outcome = cluster.mpirun(2).arg(&*PROGRAM).arg("ring").run();
+    let outcome = outcome.reports_once("deadlock:").reports("rank 0 -> rank 1 -> rank 2 -> rank 3 -> rank 0");
+    assert_eq!(outcome.status.code(), Some(1));
+    let lines: Vec<&str> = outcome.stderr.lines().collect();
+    for (rank, pair) in lines[2..10].chunks(2).enumerate() {
+        let place = format!("on {}) is in MPI_Recv, called from receive_from at ", Cluster::name(rank / 2));
+        assert!(pair[0].starts_with(&format!("  rank {rank} (pid ")) && pair[0].contains(&place), "{outcome}");
+        assert!(pair[0].ends_with(&line("receive")), "{outcome}");
+        let awaited = format!("waiting for a message from rank {} with tag 7 on MPI_COMM_WORLD", (rank + 1) % 4);
+        assert_eq!(pair[1].trim(), awaited);
+    }
+}
+
+#[test]
+fn a_deadlock_is_found_after_frames_were_sent_to_a_session_that_had_finalized() {
+    std::thread::scope(|scope| {
+        for btl in ["shm", "tcp", "ofi"] {
+            scope.spawn(move || {
+                let outcome = mpirun(3).args(["--mca", "btl", btl]).arg(&*PROGRAM).arg("dropped-frames").run();
+                outcome.failure().reports("rank 0 -> rank 1 -> rank 0").reports("is in MPI_Comm_create_from_group");
+            });
+        }
+    });
 }
 
 #[test]
@@ -84,19 +112,29 @@ fn a_fatal_error_names_the_line_that_made_the_call() {
 }
 
 #[test]
-fn status_shows_where_ranks_wait_and_what_is_queued() {
-    let mut job = mpirun(2).arg(&*PROGRAM).arg("input").stdin(Stdio::piped()).spawn().unwrap();
-    let id = job.id().to_string();
-    let ask = || command("weft").args(["status", &id]).run();
-    let waiting = (0..100)
-        .map(|_| (std::thread::sleep(std::time::Duration::from_millis(100)), ask()).1)
-        .find(|status| status.stdout.contains("unreceived"));
-    let listing = command("weft").arg("status").run();
-    drop(job.stdin.take());
-    assert!(job.wait().unwrap().success());
-    waiting.unwrap().prints("is running").prints("is in MPI_Recv").prints("unreceived: 4 bytes from rank 0 with tag 9");
-    listing.success().prints(&id);
-    ask().failure().reports("no job");
+fn status_shows_where_ranks_wait_and_the_queues_even_of_those_that_compute_or_poll() {
+    for (btl, behaviour) in [("shm", "queues"), ("tcp", "queues"), ("shm", "polled-queues")] {
+        let mut job = mpirun(2);
+        let mut job =
+            job.args(["--mca", "btl", btl]).arg(&*PROGRAM).arg(behaviour).stdin(Stdio::piped()).spawn().unwrap();
+        let id = job.id().to_string();
+        let ask = || command("weft").args(["status", &id]).run();
+        let settled =
+            (0..100).map(|_| (std::thread::sleep(std::time::Duration::from_millis(100)), ask()).1).find(|status| {
+                status.stdout.contains("is in MPI_Recv") && status.stdout.matches("unreceived").count() == 2
+            });
+        let listing = command("weft").arg("status").run();
+        drop(job.stdin.take());
+        assert!(job.wait().unwrap().success());
+        settled.unwrap().prints("unreceived: 4 bytes from rank 0 with tag 2").prints(concat!(
+            "is running\n",
+            "    posted: a message from rank 1 with tag 1 on MPI_COMM_WORLD\n",
+            "    sending: rank 1 to receive 4 bytes with tag 2 on MPI_COMM_WORLD\n",
+            "    unreceived: 4 bytes from rank 1 with tag 3 on MPI_COMM_WORLD\n",
+        ));
+        listing.success().prints(&id);
+        ask().failure().reports("no job");
+    }
 }
 
 #[test]

@@ -73,6 +73,15 @@ fn running_out_of_memory_is_an_error_class_and_of_descriptors_a_clear_message() 
 }
 
 #[test]
+fn a_failed_allocation_in_the_library_or_a_plugin_names_the_rank_and_the_cause() {
+    let program = compile("stress/exhausted.c");
+    for (place, call) in [("library", "MPI_Comm_dup"), ("plugin", "MPI_Iprobe")] {
+        let outcome = mpirun(2).arg(&program).arg(place).run().failure().reports_once("weft: ");
+        outcome.reports("weft: rank 1 (pid ").reports(&format!("ran out of memory in {call}"));
+    }
+}
+
+#[test]
 fn a_correct_program_gets_no_report_from_valgrind() {
     let valgrind =
         ["valgrind", "-q", "--error-exitcode=9", "--leak-check=full", "--errors-for-leak-kinds=definite,indirect"];

@@ -265,6 +265,10 @@ impl Bootstrap for Client {
         inbox.notes.pop_front()
     }
 
+    fn ring_for_notes(&self, bell: BorrowedFd<'_>) -> Result<()> {
+        self.send(&Request::Bell, Some(bell.try_clone_to_owned().map_err(failed(TALK))?))
+    }
+
     fn note_descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.descriptor()
     }

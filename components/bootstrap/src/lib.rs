@@ -110,7 +110,8 @@ pub trait Bootstrap {
     fn host_of(&self, process: ProcessName) -> Result<HostId>;
     /// Replaces this process's card, which says how to reach its current instance.
     fn publish(&self, card: &[u8]) -> Result<()>;
-    /// The card that `owner` published last. It is at least as new as the last exchange with `owner`.
+    /// The card that `owner` published last. It is at least as new as the last exchange with `owner`. It may be
+    /// empty once the owner's job has ended.
     fn lookup(&self, owner: ProcessName) -> Result<Vec<u8>>;
     /// Lets processes on this host fetch `file` until it is withdrawn. Ids only ever grow.
     fn share(&self, id: u64, file: BorrowedFd<'_>) -> Result<()>;
@@ -134,6 +135,8 @@ pub trait Bootstrap {
     fn send_note(&self, note: &[u8]) -> Result<()>;
     /// The oldest unread note from the launcher's diagnosis. Never blocks, and leaves the descriptor drained.
     fn take_note(&self) -> Option<Vec<u8>>;
+    /// Has the launcher add to this eventfd after each note that it sends, in place of any earlier one.
+    fn ring_for_notes(&self, bell: BorrowedFd<'_>) -> Result<()>;
     /// Where a signal handler may [`write_note`], if there is a launcher to read it.
     fn note_descriptor(&self) -> Option<BorrowedFd<'_>>;
     /// Asks for something that dynamic processes need.

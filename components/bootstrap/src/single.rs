@@ -188,6 +188,10 @@ impl Bootstrap for Single {
         self.either(|_| None, Client::take_note)
     }
 
+    fn ring_for_notes(&self, bell: BorrowedFd<'_>) -> Result<()> {
+        self.either(|_| Ok(()), |client| client.ring_for_notes(bell))
+    }
+
     fn note_descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.client.note_descriptor().filter(|_| self.alone.borrow().is_none())
     }

@@ -12,7 +12,7 @@ use crate::layout::{Layout, Roster};
 use crate::{Gathered, HostId, ProcessName};
 
 /// Changes with any message here or between servers. Both ends of a link must agree on it.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// Admits whoever knows it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ pub fn random_number() -> u64 {
     u128::from_ne_bytes(Secret::random().0) as u64
 }
 
-/// A new job's id, or the first of a root's consecutive host ids. The top bit is clear, which leaves room to count.
+/// The first of a root's consecutive job ids, or host ids. The top bit is clear, which leaves room to count.
 pub fn random_id() -> u32 {
     (random_number() >> 33) as u32
 }
@@ -113,6 +113,8 @@ pub enum Request {
     Control(Vec<u8>),
     /// In place of a hello: asks for a published name, from any process of the same user.
     Resolve(String),
+    /// Comes with an eventfd, to add to after each note.
+    Bell,
 }
 
 /// A request that gets an [`Answer`].

@@ -56,13 +56,16 @@ pub fn install(reporter: Reporter) {
 }
 
 extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    let lacked_memory = std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
     // SAFETY: the kernel passes the signal's details. A positive code means a fault, which has an address.
     let address = unsafe { info.as_ref().filter(|info| info.si_code > 0).map(|info| info.si_addr() as u64) };
     if let Some((reporter, _)) = REPORTER.get().filter(|(_, pid)| *pid == std::process::id()) {
         let (stack, call) = (Stack::capture(true), (reporter.current_call)());
+        let out_of_memory = signal == libc::SIGABRT && lacked_memory && is_own_abort(&stack);
+        let crash = Crash { signal, address, out_of_memory, call: call.map(Cow::Borrowed), stack: Cow::Borrowed(&[]) };
         match reporter.launcher {
-            Some(launcher) => send(launcher, signal, address, call, &stack),
-            None => print(signal, address, call, &stack),
+            Some(launcher) => send(launcher, &crash, &stack),
+            None => print(&crash, &stack),
         }
     }
     // SAFETY: both are async-signal-safe. A handler that chains to this one has not reset the action.
@@ -72,13 +75,24 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) 
     }
 }
 
-fn send(launcher: RawFd, signal: c_int, address: Option<u64>, call: Option<&str>, stack: &Stack) {
+/// Whether the library or a plugin called `abort`. Rust does when an allocation fails, and lends no stable hook for it;
+/// an allocator of our own could not tell those that are allowed to fail.
+fn is_own_abort(stack: &Stack) -> bool {
+    let mut frames = stack.frames();
+    let caller = frames.next().and_then(|in_libc| frames.find(|frame| frame.file != in_libc.file));
+    caller.is_some_and(|caller| {
+        let called_by_us = frames.find(|frame| frame.file != caller.file).is_some_and(|frame| frame.is_ours);
+        caller.is_ours || called_by_us && !stack::is_program(&caller.file)
+    })
+}
+
+fn send(launcher: RawFd, crash: &Crash<'_>, stack: &Stack) {
     let mut frames: [Frame; DEPTH] = std::array::from_fn(|_| Frame::default());
     let depth = frames.iter_mut().zip(stack.frames()).map(|(place, frame)| *place = frame).count();
     let mut space = [0; NOTE_SIZE];
     // Long paths may not all fit, and the innermost frames matter most.
     for depth in (0..=depth).rev() {
-        let crash = Crash { signal, address, call: call.map(Cow::Borrowed), stack: Cow::Borrowed(&frames[..depth]) };
+        let crash = Crash { stack: Cow::Borrowed(&frames[..depth]), ..crash.clone() };
         if let Ok(note) = postcard::to_slice(&FromRank::Crash(crash), &mut space) {
             // SAFETY: the descriptor stays open, as `Reporter` says.
             let _ = weft_bootstrap::write_note(unsafe { BorrowedFd::borrow_raw(launcher) }, note);
@@ -87,12 +101,15 @@ fn send(launcher: RawFd, signal: c_int, address: Option<u64>, call: Option<&str>
     }
 }
 
-fn print(signal: c_int, address: Option<u64>, call: Option<&str>, stack: &Stack) {
+fn print(Crash { signal, address, out_of_memory, call, .. }: &Crash<'_>, stack: &Stack) {
     let mut space = [0; 256];
     let mut line = std::io::Cursor::new(&mut space[..]);
-    let _ = write!(line, "weft: the program crashed with signal {signal}");
+    let _ = match out_of_memory {
+        true => write!(line, "weft: the program ran out of memory"),
+        false => write!(line, "weft: the program crashed with signal {signal}"),
+    };
     let _ = address.map(|address| write!(line, " at address {address:#x}"));
-    let _ = call.map(|call| write!(line, " in {call}"));
+    let _ = call.as_ref().map(|call| write!(line, " in {call}"));
     let _ = writeln!(line, "\n  run it under mpirun to see source lines");
     let len = line.position() as usize;
     // SAFETY: both buffers are live for their lengths, and neither call allocates.

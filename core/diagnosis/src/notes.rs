@@ -21,7 +21,7 @@ pub enum FromRank<'a> {
         request: u64,
         snapshot: Snapshot,
     },
-    /// An instance has closed. The counts are the process's so far.
+    /// An instance has closed, with a seal after its last frames.
     Closed(Frames),
     Crash(Crash<'a>),
     /// The stack of an error that is about to end the job.
@@ -35,19 +35,28 @@ pub enum ToRank {
     Probe {
         round: u64,
     },
+    /// Send a seal after the frames that have none, and report again.
+    Seal,
     Status {
         request: u64,
     },
 }
 
-/// Frames over every transport, in all of a process's instances.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// What one instance has sent and received, over every transport.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Frames {
+    pub epoch: u32,
+    /// Both without seals.
     pub sent: u64,
     pub received: u64,
+    /// Each receiver and its epoch, with how many it was sent.
+    pub seals_sent: Vec<(Name, u32, u64)>,
+    pub seals_received: u64,
+    /// Whether a seal follows every frame that may still be on its way.
+    pub sealed: bool,
 }
 
-/// A waiting rank.
+/// A rank's waits and queues.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Snapshot {
     /// Equal in two snapshots only if the rank stayed in the same waits and nothing in it advanced.
@@ -83,6 +92,8 @@ pub struct Crash<'a> {
     pub signal: i32,
     /// The address of a fault, as against a signal that was sent.
     pub address: Option<u64>,
+    /// Whether it is the abort that follows a failed allocation of Weft's.
+    pub out_of_memory: bool,
     pub call: Option<Cow<'a, str>>,
     pub stack: Cow<'a, [Frame<'a>]>,
 }

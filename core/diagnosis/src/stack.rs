@@ -80,6 +80,10 @@ pub(crate) fn remember_program() {
     PROGRAM.get_or_init(|| std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned());
 }
 
+pub(crate) fn is_program(file: &str) -> bool {
+    PROGRAM.get().is_some_and(|program| program == file)
+}
+
 /// The load bias and the path of the file that holds `address`.
 fn locate<'a>(address: usize) -> Option<(usize, &'a str)> {
     let (mut info, mut map) = (MaybeUninit::uninit(), std::ptr::null_mut());

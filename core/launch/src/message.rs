@@ -36,6 +36,8 @@ pub enum Frame {
     /// Hosts that can no longer be reached this way.
     Gone(Vec<HostId>),
     Heartbeat,
+    /// A spawned job that has ended. It is passed on like the news of it.
+    Forget(u32),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,8 +7,12 @@ use hashbrown::HashMap;
 use weft_bootstrap::{Bootstrap, HostId};
 use weft_plugin_api::{Peer, ProcessName};
 
+use crate::wire_up::Card;
+use crate::witness::Questions;
+
 pub struct Directory {
     pub bootstrap: Rc<dyn Bootstrap>,
+    pub(crate) questions: Questions,
     /// Processes of other jobs, in the order in which they were first named.
     strangers: RefCell<Vec<ProcessName>>,
     numbers: RefCell<HashMap<ProcessName, Peer>>,
@@ -16,7 +20,7 @@ pub struct Directory {
 
 impl Directory {
     pub fn new(bootstrap: Rc<dyn Bootstrap>) -> Self {
-        Self { bootstrap, strangers: RefCell::default(), numbers: RefCell::default() }
+        Self { bootstrap, questions: Questions::default(), strangers: RefCell::default(), numbers: RefCell::default() }
     }
 
     pub fn peer(&self, name: ProcessName) -> Peer {
@@ -53,6 +57,17 @@ impl Directory {
 
     pub fn is_local(&self, peer: Peer) -> bool {
         self.host_of(peer) == self.bootstrap.job().host
+    }
+
+    /// Whether that instance of a peer has closed. So has one that the launcher cannot ask about: its job has ended,
+    /// and if that is a fault, the launcher ends this job with the cause.
+    pub fn has_closed(&self, peer: Peer, epoch: u32) -> bool {
+        !Card::of(self, peer).is_ok_and(|card| card.is_open(epoch))
+    }
+
+    /// From now on the launcher gets answers from this instance even while the program is outside MPI.
+    pub fn expect_questions(&self) {
+        self.questions.expect(self.bootstrap.as_ref());
     }
 
     pub fn describe(&self, peer: Peer) -> String {

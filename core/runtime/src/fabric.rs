@@ -95,6 +95,7 @@ impl Fabric {
     pub fn start(&mut self, begin: impl FnOnce(&mut PmlV1, &mut Wiring, Token) -> bool) -> Token {
         let slots = &mut self.wiring.completions.slots;
         let token = self.free_tokens.pop().unwrap_or_else(|| {
+            self.directory.expect_questions();
             slots.push(Slot::default());
             Token(slots.len() as u32 - 1)
         });

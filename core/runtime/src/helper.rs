@@ -122,7 +122,7 @@ fn watch(runtime: &Borrowed, signals: &Signals, turns: &AtomicU32) {
 }
 
 /// A thread inherits its maker's mask, and the program's signals belong to the program's threads.
-fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
+pub(crate) fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {

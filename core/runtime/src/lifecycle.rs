@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use weft_bootstrap::Bootstrap;
 use weft_mca::{Choice, Mca, Module, Plan};
 use weft_plugin_api::abi_stable::library::RootModule;
+use weft_plugin_api::btl::Channel;
 use weft_plugin_api::links::Link;
 use weft_plugin_api::{BtlV1, Error, Host, PluginRef, Result};
 
@@ -109,6 +110,7 @@ impl Module for Messaging {
     fn close(self) -> Result<()> {
         let runtime = &self.0;
         runtime.closing.set(true);
+        runtime.directory.questions.stop();
         runtime.stop_helper();
         runtime.wait_until(|| {
             let fabric = runtime.fabric.borrow();
@@ -116,7 +118,9 @@ impl Module for Messaging {
         });
         let pml = runtime.fabric.borrow_mut().pml.take();
         runtime.tasks.clear();
-        runtime.fabric.borrow_mut().listeners = Default::default();
+        // The core's own channel counts seals to the end.
+        runtime.fabric.borrow_mut().listeners[..Channel::Core as usize].fill(None);
+        runtime.seal();
         runtime.wait_until(|| {
             let links = &mut runtime.fabric.borrow_mut().wiring.links.links;
             links.iter_mut().filter_map(|link| (!link.btl.farewell()).then_some(())).count() == 0

@@ -9,7 +9,6 @@ use weft_plugin_api::{
 
 use crate::directory::Directory;
 use crate::heap::Heap;
-use crate::wire_up::Card;
 
 #[derive(Clone)]
 pub(crate) struct Lender {
@@ -55,7 +54,7 @@ impl Services for Lender {
     }
 
     fn has_closed(&self, peer: Peer, epoch: u32) -> bool {
-        Card::of(&self.directory, peer).is_ok_and(|card| card.has_closed(epoch))
+        self.directory.has_closed(peer, epoch)
     }
 
     fn locate(&self, region: Region) -> ROption<SharedPlace> {

@@ -20,11 +20,12 @@ pub(crate) struct Card {
 
 impl Card {
     pub fn of(directory: &Directory, peer: Peer) -> Result<Self> {
-        postcard::from_bytes(&directory.bootstrap.lookup(directory.name(peer))?).map_err(Error::new)
+        let card = directory.bootstrap.lookup(directory.name(peer))?;
+        if card.is_empty() { Ok(Self::default()) } else { postcard::from_bytes(&card).map_err(Error::new) }
     }
 
-    pub fn has_closed(&self, epoch: u32) -> bool {
-        self.epoch != epoch || self.addresses.is_empty()
+    pub fn is_open(&self, epoch: u32) -> bool {
+        self.epoch == epoch && !self.addresses.is_empty()
     }
 
     fn btls(&self) -> String {
@@ -115,7 +116,12 @@ impl Runtime {
     /// Whether the instance that the route to `peer` leads to has closed.
     pub(crate) fn has_closed(&self, peer: Peer) -> bool {
         let epoch = self.acquaintances.borrow().epochs.get(&peer).copied();
-        epoch.is_some_and(|epoch| !Card::of(&self.directory, peer).is_ok_and(|card| !card.has_closed(epoch)))
+        epoch.is_some_and(|epoch| self.directory.has_closed(peer, epoch))
+    }
+
+    /// Each peer that has a route, with the epoch that it leads to.
+    pub(crate) fn routed_instances(&self) -> Vec<(Peer, u32)> {
+        self.acquaintances.borrow().epochs.iter().map(|(&peer, &epoch)| (peer, epoch)).collect()
     }
 
     #[cold]
@@ -138,13 +144,13 @@ impl Runtime {
             true => known.card.clone(),
             false => Card::of(&self.directory, peer)?,
         };
-        let same_host = self.directory.is_local(peer);
         let links = &mut self.fabric.borrow_mut().wiring.links;
-        if theirs.has_closed(theirs.epoch) {
+        if !theirs.is_open(theirs.epoch) {
             links.set_route(peer, Route::CLOSED);
             known.epochs.insert(peer, theirs.epoch);
             return Ok(());
         }
+        let same_host = self.directory.is_local(peer);
         for (link, (btl, _)) in known.card.addresses.iter().enumerate() {
             let Some((_, address)) = theirs.addresses.iter().find(|(offered, _)| offered == btl) else { continue };
             let contact = Contact { peer, name, epoch: theirs.epoch, same_host, address: address.as_slice().into() };

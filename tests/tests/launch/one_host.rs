@@ -20,6 +20,24 @@ fn several_programs_are_one_job() {
 }
 
 #[test]
+fn a_config_file_lists_the_programs() {
+    let folder = scratch();
+    let file = folder.path().join("programs");
+    std::fs::write(&file, "# two programs\r\n-n 1 echo 'a;  $B'\r\n-n 2 \\\r\n  echo c\r\n").unwrap();
+    let outcome = command("mpiexec").args(["-l", "--rank-by", "node", "-configfile"]).arg(file).run().success();
+    assert_eq!(sorted_lines(&outcome), ["[0] a;  $B", "[1] c", "[2] c"]);
+}
+
+#[test]
+fn output_that_a_timeout_leaves_unwritten_is_a_failure() {
+    // More than a pipe holds, and less than makes the rank wait.
+    let (_reader, writer) = std::io::pipe().unwrap();
+    let mut job = mpirun(1);
+    job.args(["--timeout", "2", "head", "-c", "150000", "/dev/zero"]).stdout(writer);
+    assert_eq!(job.status().unwrap().code(), Some(110));
+}
+
+#[test]
 fn ranks_get_their_place_their_folder_and_their_variables() {
     let folder = scratch();
     let script = "echo $OMPI_COMM_WORLD_RANK/$OMPI_COMM_WORLD_SIZE $PMI_RANK $OMPI_COMM_WORLD_LOCAL_RANK $A $B $(pwd)";

@@ -40,6 +40,16 @@ pub(crate) fn watch(mpi: &Process, runtime: &Runtime) {
     }
     profile::start(mpi);
     runtime.set_witness(Watch { detects_deadlock: mca.boolean("mpi_detect_deadlock") });
+    runtime.on_question(answer_questions);
+}
+
+/// Runs on a thread of Weft's own, whatever the program is doing.
+fn answer_questions() {
+    let mpi = process::enter();
+    if let Ok(runtime) = mpi.runtime() {
+        runtime.fill_queues();
+        mpi.diagnosis.waits.read_notes(&mpi, &runtime);
+    }
 }
 
 struct Watch {

@@ -1,4 +1,4 @@
-//! Tells the launcher when this rank is blocked, and answers its questions. The launcher's `deadlock` module has the
+//! Tells the launcher when this rank is blocked, and answers its questions. The launcher's `proof` module has the
 //! proof that these answers serve.
 
 use std::cell::{Cell, RefCell};
@@ -31,14 +31,28 @@ pub struct Waits {
     probe: Cell<Option<u64>>,
     /// The moment that the launcher was last told of.
     told: RefCell<Vec<u64>>,
-    /// Of the instances that have closed.
-    earlier: Cell<Frames>,
-    instances: Cell<u64>,
+    seal_wanted: Cell<bool>,
 }
 
 impl Waits {
     pub fn stalled(&self, mpi: &Process, runtime: &Runtime, stall: Stall, detects_deadlock: bool) {
         self.record(stall);
+        self.read_notes(mpi, runtime);
+        if self.seal_wanted.take() && !runtime.is_sealed() {
+            // That is activity, so this stall ends and the next is reported.
+            return runtime.seal();
+        }
+        let has_looked = self.waiters.borrow().values().all(|waiter| waiter.reports_since_probe >= 2);
+        let is_due = if self.probe.get().is_some() { has_looked } else { *self.told.borrow() != self.moment(runtime) };
+        if detects_deadlock && is_due && self.is_blocked(mpi) {
+            self.told.replace(self.moment(runtime));
+            let note = FromRank::Blocked { round: self.probe.take(), snapshot: self.snapshot(mpi, runtime) };
+            send(runtime.bootstrap().as_ref(), &note);
+        }
+    }
+
+    /// Answers `weft status` at once, and leaves the rest to a stalled wait.
+    pub fn read_notes(&self, mpi: &Process, runtime: &Runtime) {
         let launcher = runtime.bootstrap().as_ref();
         while let Some(note) = launcher.take_note() {
             match notes::decode(&note) {
@@ -46,17 +60,12 @@ impl Waits {
                     self.probe.set(Some(round));
                     self.waiters.borrow_mut().values_mut().for_each(|waiter| waiter.reports_since_probe = 0);
                 }
+                Some(ToRank::Seal) => self.seal_wanted.set(true),
                 Some(ToRank::Status { request }) => {
                     send(launcher, &FromRank::Status { request, snapshot: self.snapshot(mpi, runtime) });
                 }
                 None => {}
             }
-        }
-        let has_looked = self.waiters.borrow().values().all(|waiter| waiter.reports_since_probe >= 2);
-        let is_due = if self.probe.get().is_some() { has_looked } else { *self.told.borrow() != self.moment() };
-        if detects_deadlock && is_due && self.is_blocked(mpi) {
-            self.told.replace(self.moment());
-            send(launcher, &FromRank::Blocked { round: self.probe.take(), snapshot: self.snapshot(mpi, runtime) });
         }
     }
 
@@ -79,9 +88,7 @@ impl Waits {
     }
 
     pub fn closing(&self, runtime: &Runtime) {
-        self.earlier.set(self.frames(runtime));
-        self.instances.update(|instances| instances + 1);
-        send(runtime.bootstrap().as_ref(), &FromRank::Closed(self.earlier.get()));
+        send(runtime.bootstrap().as_ref(), &FromRank::Closed(frames(runtime)));
     }
 
     /// Whether every thread that may call MPI waits for other ranks.
@@ -96,17 +103,10 @@ impl Waits {
         waiters.values().all(waits_long) && all_threads_wait() && !is_debugged()
     }
 
-    fn moment(&self) -> Vec<u64> {
+    fn moment(&self, runtime: &Runtime) -> Vec<u64> {
         let waiters = self.waiters.borrow();
         let waits = waiters.values().flat_map(|waiter| [waiter.stall.id, waiter.stall.activity]);
-        waits.chain([self.instances.get()]).collect()
-    }
-
-    fn frames(&self, runtime: &Runtime) -> Frames {
-        runtime.traffic().iter().fold(self.earlier.get(), |sum, (_, sent, received)| Frames {
-            sent: sum.sent + sent.frames,
-            received: sum.received + received.frames,
-        })
+        waits.chain([runtime.epoch().into()]).collect()
     }
 
     fn snapshot(&self, mpi: &Process, runtime: &Runtime) -> Snapshot {
@@ -118,12 +118,24 @@ impl Waits {
             stack: waiter.stack.clone(),
         };
         Snapshot {
-            moment: self.moment(),
-            frames: self.frames(runtime),
+            moment: self.moment(runtime),
+            frames: frames(runtime),
             other_jobs: runtime.other_jobs(),
             waits: self.waiters.borrow().values().map(describe).collect(),
             queues: describer.queues(),
         }
+    }
+}
+
+fn frames(runtime: &Runtime) -> Frames {
+    let (traffic, seals_received) = (runtime.traffic(), runtime.seals_received());
+    Frames {
+        epoch: runtime.epoch(),
+        sent: traffic.iter().map(|(_, sent, _)| sent.frames).sum(),
+        received: traffic.iter().map(|(_, _, received)| received.frames).sum::<u64>() - seals_received,
+        seals_sent: runtime.seals_sent().into_iter().map(|(name, epoch, count)| (name.into(), epoch, count)).collect(),
+        seals_received,
+        sealed: runtime.is_sealed(),
     }
 }
 

@@ -17,6 +17,7 @@ struct Alike {
     signal: i32,
     /// Of the first rank.
     address: Option<u64>,
+    out_of_memory: bool,
     call: Option<String>,
     stack: Vec<Frame<'static>>,
     ranks: Vec<Name>,
@@ -40,6 +41,7 @@ impl Crashes {
             None => self.kinds.push(Alike {
                 signal: crash.signal,
                 address: crash.address,
+                out_of_memory: crash.out_of_memory,
                 call: crash.call.map(Into::into),
                 stack: crash.stack.into_owned(),
                 ranks: vec![rank],
@@ -57,7 +59,10 @@ impl Crashes {
         let mut text = String::new();
         for kind in self.kinds.iter().take(DETAILED) {
             let (&first, others) = kind.ranks.split_first()?;
-            let _ = write!(text, "{} crashed with {}", job.describe(first), signal_name(kind.signal));
+            let _ = match kind.out_of_memory {
+                true => write!(text, "{} ran out of memory", job.describe(first)),
+                false => write!(text, "{} crashed with {}", job.describe(first), signal_name(kind.signal)),
+            };
             kind.address.iter().for_each(|address| text.push_str(&format!(" at address {address:#x}")));
             match &kind.call {
                 Some(call) => text.push_str(&format!(" in {call}")),
@@ -69,7 +74,14 @@ impl Crashes {
             if !others.is_empty() {
                 let _ = write!(text, "\n  {} crashed in the same place", list_ranks(job, others));
             }
-            symbols.backtrace(&kind.stack).iter().for_each(|line| text.push_str(&format!("\n    {line}")));
+            let mut stack = &kind.stack[..];
+            if kind.out_of_memory {
+                text +=
+                    "\n  Weft could not allocate more; see `ulimit -v`, and how many messages or objects are pending";
+                // How the abort came about says nothing.
+                stack = &stack[stack.iter().rposition(|frame| frame.is_ours).map_or(0, |last| last + 1)..];
+            }
+            symbols.backtrace(stack).iter().for_each(|line| text.push_str(&format!("\n    {line}")));
             text += "\n";
         }
         more(self.kinds.len(), DETAILED)

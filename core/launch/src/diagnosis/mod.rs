@@ -23,7 +23,7 @@ pub use status::status;
 
 /// Notes are gathered for this long before the job is judged, so that judging costs little however many come.
 const JUDGING_DELAY: Duration = Duration::from_millis(200);
-/// A waiting rank answers within a tenth of a second. One that has not by now is running.
+/// A rank that has not answered by now is running, and has yet to communicate.
 const STATUS_DELAY: Duration = Duration::from_millis(600);
 
 /// Callers of `weft status` who wait for the ranks' answers.
@@ -65,7 +65,10 @@ impl Diagnosis {
                 self.proof.on_blocked(process, round, snapshot);
                 self.judge_at.get_or_insert(job.now() + JUDGING_DELAY);
             }
-            Some(FromRank::Closed(frames)) => self.proof.on_closed(process, frames),
+            Some(FromRank::Closed(mut frames)) => {
+                frames.seals_sent.retain(|&(to, ..)| job.rank(to).is_some_and(|rank| rank.exit.is_none()));
+                self.proof.on_closed(process, frames);
+            }
             Some(FromRank::Status { request, snapshot }) => {
                 if let Some(inquiry) = self.inquiry.as_mut().filter(|inquiry| inquiry.request == request) {
                     inquiry.answers.insert(process, snapshot);
@@ -112,13 +115,14 @@ impl Diagnosis {
         let awaits_outsider =
             |&rank: &Name| job.rank(rank).is_some_and(|rank| matches!(rank.waiting, Waiting::Port | Waiting::Launcher));
         let mut met = self.proof.snapshots().flat_map(|(_, snapshot)| &snapshot.other_jobs);
-        if live.iter().any(awaits_outsider) || met.any(|&other| job.rank(Name { job: other, rank: 0 }).is_none()) {
+        if live.iter().any(awaits_outsider) || met.any(|&other| !job.is_own(other)) {
             return;
         }
         drop(met);
         match self.proof.judge(&live) {
             Verdict::Open => {}
             Verdict::Probe(round) => ask(job, ToRank::Probe { round }),
+            Verdict::Seal => ask(job, ToRank::Seal),
             Verdict::Deadlock => {
                 let text = waits::deadlock(job, &self.proof.snapshots().collect(), &mut self.symbols);
                 job.fail(Fault::new(text));

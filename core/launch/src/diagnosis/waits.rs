@@ -91,14 +91,15 @@ pub fn status(job: &Supervisor, answers: &BTreeMap<Name, Snapshot>, symbols: &mu
     for (name, rank) in job.ranks() {
         let who = job.describe(name);
         match answers.get(&name) {
-            Some(snapshot) => {
+            Some(snapshot) if !snapshot.waits.is_empty() => {
                 let seconds = snapshot.waits.iter().map(|wait| wait.seconds).fold(0.0, f32::max);
                 describe(&mut text, &format!("{who}, for {seconds:.1} s,"), snapshot, symbols);
-                snapshot.queues.iter().for_each(|line| text.push_str(&format!("\n    {line}")));
             }
             None if rank.exit.is_some() => text.push_str(&format!("\n  {who} has exited")),
-            None => text.push_str(&format!("\n  {who} is running")),
+            _ => text.push_str(&format!("\n  {who} is running")),
         }
+        let queues = answers.get(&name).into_iter().flat_map(|snapshot| &snapshot.queues);
+        queues.for_each(|line| text.push_str(&format!("\n    {line}")));
     }
     text
 }

@@ -82,6 +82,10 @@ impl Directory {
     pub fn close(&mut self, owner: Name) {
         self.change(owner, |entry| (entry.closed, entry.files) = (true, BTreeMap::new()));
     }
+
+    pub fn forget(&mut self, job: u32) {
+        self.entries.retain(|owner, _| owner.job != job);
+    }
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 //! [`Host::effects`].
 
 mod directory;
+mod ended;
 pub mod lines;
 pub mod routes;
 
@@ -14,6 +15,7 @@ use weft_bootstrap::wire::{Name, Outcome, Question, Reply, Topic};
 use weft_bootstrap::{Answer, Gathered, HostId, Service};
 
 use self::directory::Directory;
+use self::ended::Ended;
 use crate::message::{Asker, Fault, JobRecord, Message, Order, Report, Waiting};
 use crate::rounds::Rounds;
 
@@ -26,11 +28,15 @@ pub enum Effect {
 #[derive(Default)]
 pub struct Jobs {
     known: BTreeMap<u32, JobRecord>,
-    /// Jobs of other roots that can no longer be reached.
-    ended: BTreeSet<u32>,
+    /// Jobs that have been forgotten, and those of other roots that can no longer be reached.
+    ended: Ended,
 }
 
 impl Jobs {
+    fn has_ended(&self, job: u32) -> bool {
+        self.ended.contains(job) && !self.known.contains_key(&job)
+    }
+
     pub fn get(&self, job: u32) -> Option<&JobRecord> {
         self.known.get(&job)
     }
@@ -46,7 +52,7 @@ impl Jobs {
 
     /// A member that will never come: one of those that have `departed`, or one whose job has ended.
     pub fn missing(&self, members: &Roster, departed: &BTreeSet<Name>) -> Option<Name> {
-        members.runs().find_map(|run| match self.ended.contains(&run.start.job) {
+        members.runs().find_map(|run| match self.has_ended(run.start.job) {
             true => Some(run.start),
             false => departed.range(run).next().copied(),
         })
@@ -111,15 +117,22 @@ impl Host {
     /// Tells whether the job was new.
     pub fn learn(&mut self, record: &JobRecord) -> bool {
         let new = self.jobs.known.insert(record.id, record.clone()).is_none();
-        self.jobs.ended.remove(&record.id);
         self.retry_deferred();
         new
+    }
+
+    /// Drops all that is kept for a job whose ranks have ended, and tells whether it was known.
+    pub fn forget(&mut self, job: u32) -> bool {
+        self.jobs.ended.insert(job);
+        self.departed.retain(|process| process.job != job);
+        self.directory.forget(job);
+        self.jobs.known.remove(&job).is_some()
     }
 
     /// Fails whatever waits for these hosts, and forgets the jobs that they were the roots of.
     pub fn lose(&mut self, hosts: &[HostId]) {
         let foreign = |record: &JobRecord| record.root != self.root && hosts.contains(&record.root);
-        self.jobs.ended.extend(self.jobs.known.extract_if(.., |_, record| foreign(record)).map(|(job, _)| job));
+        self.jobs.known.extract_if(.., |_, record| foreign(record)).for_each(|(job, _)| self.jobs.ended.insert(job));
         self.check_vital();
         self.retry_deferred();
         let failed: Vec<_> = self.open.extract_if(.., |_, open| hosts.contains(&open.from)).collect();
@@ -139,7 +152,7 @@ impl Host {
     }
 
     fn check_vital(&mut self) {
-        if self.vital.iter().any(|job| self.jobs.ended.contains(job)) {
+        if self.vital.iter().any(|&job| self.jobs.has_ended(job)) {
             self.report(Report::Failed(Fault::new(
                 "a job that is connected to this one has ended without disconnecting",
             )));
@@ -194,8 +207,14 @@ impl Host {
             Question::Service(_) => None,
         };
         match (unknown, question) {
-            (Some(job), _) if self.jobs.ended.contains(&job) => {
-                self.answer(asker, Err("the connected job has ended".into()))
+            (Some(job), question) if self.jobs.has_ended(job) => {
+                // Its last messages may be read long after its end.
+                let outcome = match question {
+                    Question::Card(_) => Ok(Answer::Bytes(Vec::new())),
+                    Question::File { .. } => Ok(Answer::Withdrawn),
+                    _ => Err("the connected job has ended".into()),
+                };
+                self.answer(asker, outcome)
             }
             (Some(_), question) => self.deferred.push((asker, question)),
             (None, Question::Card(owner)) => self.consult(asker, owner, None),

@@ -102,7 +102,10 @@ impl Starter {
             && let Some((mut launch, spawner)) = self.queue.pop_front()
         {
             match self.place(&mut launch, supervisor) {
-                Ok(Some(hosts)) => self.launch(Launch { job: random_id(), ..launch }, spawner, &hosts, supervisor),
+                Ok(Some(hosts)) => {
+                    let job = if supervisor.job_ids.is_empty() { random_id() } else { supervisor.job_ids.end };
+                    self.launch(Launch { job, ..launch }, spawner, &hosts, supervisor);
+                }
                 Ok(None) => return self.queue.push_front((launch, spawner)),
                 Err(text) => refuse(spawner, Fault::new(text), supervisor),
             }
@@ -193,10 +196,11 @@ impl Starter {
     }
 
     fn launch(&mut self, mut launch: Launch, spawner: Option<Asker>, hosts: &[HostId], supervisor: &mut Supervisor) {
-        launch.ordinal = supervisor.jobs.len() as u32 + 1;
+        launch.ordinal = supervisor.job_ids.len() as u32 + 1;
+        supervisor.job_ids = launch.job + 1 - launch.ordinal..launch.job + 1;
         self.plan.universe_size.get_or_insert(launch.universe_size);
         let ranks = hosts.iter().map(|&host| Rank { host, ..Rank::default() }).collect();
-        let job = Job { ordinal: launch.ordinal, ranks, cancelled: false, adopted: launch.programs.is_empty() };
+        let job = Job { ranks, live_ranks: hosts.len(), cancelled: false, adopted: launch.programs.is_empty() };
         supervisor.jobs.insert(launch.job, job);
         for &host in hosts {
             supervisor.host_mut(host).into_iter().for_each(|host| host.live_ranks += 1);

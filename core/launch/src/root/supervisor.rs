@@ -1,6 +1,7 @@
 //! The state of every host and rank, and the end of the job: its first cause, its status, and the order of its steps.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use weft_bootstrap::HostId;
@@ -18,12 +19,15 @@ const GUEST_ABORT_GRACE: Duration = Duration::from_secs(3);
 const ABORT_DELAY: Duration = Duration::from_millis(50);
 /// How long killed ranks are waited for. One that is stuck in the kernel is left behind.
 const REAP_TIME: Duration = Duration::from_secs(5);
+/// How many spawned jobs are remembered after their end, for reports and late questions.
+const ENDED_JOBS_KEPT: usize = 16;
 /// Open MPI's status for a job that ran out of time.
 const TIMED_OUT: u8 = libc::ETIMEDOUT as u8;
 
 pub enum Effect {
     Order(HostId, Order),
     Announce(JobRecord),
+    Forget(u32),
     /// Starts servers on these hosts.
     Contact(Vec<(HostId, String)>),
     /// Output from a host is acknowledged once it is written.
@@ -69,9 +73,8 @@ pub struct Rank {
 }
 
 pub struct Job {
-    /// 1 for the first job, then counting spawned ones.
-    pub ordinal: u32,
     pub ranks: Vec<Rank>,
+    pub live_ranks: usize,
     /// A spawn that failed. Its ranks' ends mean nothing.
     pub cancelled: bool,
     /// Started by another launcher.
@@ -91,6 +94,10 @@ pub struct Supervisor {
     /// Their ids count up from the root's own.
     pub(super) hosts: Vec<HostInfo>,
     pub(super) jobs: BTreeMap<u32, Job>,
+    /// Of all jobs so far, in the order of their starts.
+    pub(super) job_ids: Range<u32>,
+    /// Spawned jobs that have ended and are still among `jobs`, oldest first.
+    ended_jobs: VecDeque<u32>,
     departed: BTreeSet<Name>,
     phase: Phase,
     status: u8,
@@ -107,7 +114,7 @@ impl Supervisor {
         self.now
     }
 
-    /// The ranks of the first job and of all spawned ones.
+    /// The ranks of the first job and of spawned ones, but for those that ended long ago.
     pub fn ranks(&self) -> impl Iterator<Item = (Name, &Rank)> {
         let jobs = self.jobs.iter().filter(|(_, job)| !job.cancelled);
         jobs.flat_map(|(&job, Job { ranks, .. })| (0..).map(move |rank| Name { job, rank }).zip(ranks))
@@ -117,13 +124,18 @@ impl Supervisor {
         self.jobs.get(&process.job)?.ranks.get(process.rank as usize)
     }
 
+    /// Whether this root has started the job.
+    pub fn is_own(&self, job: u32) -> bool {
+        self.job_ids.contains(&job)
+    }
+
     pub fn host_name(&self, host: HostId) -> &str {
         self.host(host).map_or("an unknown host", |host| &host.name)
     }
 
     /// `rank 3`, or `rank 3 of spawned job 2`.
     pub fn label(&self, process: Name) -> String {
-        match self.jobs.get(&process.job).map(|job| job.ordinal) {
+        match self.is_own(process.job).then(|| process.job - self.job_ids.start + 1) {
             Some(1) => format!("rank {}", process.rank),
             Some(ordinal) => format!("rank {} of spawned job {ordinal}", process.rank),
             None => format!("rank {} of a connected job", process.rank),
@@ -176,6 +188,8 @@ impl Supervisor {
             effects: Vec::new(),
             hosts: Vec::new(),
             jobs: BTreeMap::new(),
+            job_ids: 0..0,
+            ended_jobs: VecDeque::new(),
             departed: BTreeSet::new(),
             phase: Phase::Running,
             status: 0,
@@ -300,7 +314,10 @@ impl Supervisor {
             host.live_ranks -= 1;
         }
         self.departed.insert(process);
-        !self.jobs[&process.job].cancelled
+        let Some(job) = self.jobs.get_mut(&process.job) else { return false };
+        job.live_ranks -= 1;
+        self.ended_jobs.extend((job.live_ranks == 0 && process.job != self.job_ids.start).then_some(process.job));
+        !job.cancelled
     }
 
     pub(super) fn judge_exit(&mut self, process: Name, Exit { how, stage }: Exit) {
@@ -338,7 +355,7 @@ impl Supervisor {
 
     pub(super) fn aborted(&mut self, process: Name, mut fault: Fault) {
         // A rank knows its own number, but not that its job is a spawned one.
-        if self.jobs.get(&process.job).is_some_and(|job| job.ordinal > 1) {
+        if self.is_own(process.job) && process.job != self.job_ids.start {
             fault.text = format!("{}\n  that was {}", fault.text.trim_end(), self.describe(process));
         }
         if !self.is_ending() {
@@ -359,15 +376,17 @@ impl Supervisor {
 
     /// The user wants the job to end. Asked again, it ends at once.
     pub fn interrupt(&mut self, signal: i32) {
+        let text = format!("mpirun got {}, and is ending the job", signal_name(signal));
+        let fault = Fault { status: 128 + signal as u8, text };
         if std::mem::replace(&mut self.impatient, true) || self.is_ending() {
             self.order_all(&Order::Stop { signal: libc::SIGKILL, grace: Duration::ZERO });
+            self.lose_output(fault);
         } else {
-            let text = format!("mpirun got {}, and is ending the job", signal_name(signal));
-            self.stop(Fault { status: 128 + signal as u8, text }, signal, self.kill_timeout);
+            self.stop(fault, signal, self.kill_timeout);
         }
     }
 
-    /// The job's output cannot be written, which is a failure even once all ranks have ended.
+    /// The job's output cannot be written, or will not be waited for, which is a failure even once all ranks have ended.
     pub fn lose_output(&mut self, fault: Fault) {
         if matches!(self.phase, Phase::Finishing) && self.status == 0 {
             self.conclude(&fault);
@@ -402,9 +421,18 @@ impl Supervisor {
 
     /// `idle` says that no job is waiting to start.
     pub(super) fn advance(&mut self, now: Instant, idle: bool) {
+        // The reports of a job that is ending may name any of its ranks.
+        while self.ended_jobs.len() > ENDED_JOBS_KEPT
+            && !self.is_ending()
+            && let Some(job) = self.ended_jobs.pop_front()
+        {
+            self.jobs.remove(&job);
+            self.departed.retain(|process| process.job != job);
+            self.effects.push(Effect::Forget(job));
+        }
         if let Some((_, timeout)) = self.timeout.take_if(|(at, _)| *at <= now) {
             self.impatient = true;
-            self.fail(Fault { status: TIMED_OUT, text: format!("the job ran into its timeout of {timeout:?}") });
+            self.lose_output(Fault { status: TIMED_OUT, text: format!("the job ran into its timeout of {timeout:?}") });
         }
         if let Phase::Aborting { fault, at } = &self.phase
             && *at <= now

@@ -401,6 +401,7 @@ impl Server {
         match effect {
             root::Effect::Order(host, order) => self.post(host, Message::Order(order)),
             root::Effect::Announce(record) => self.learn(&record, None),
+            root::Effect::Forget(job) => self.forget(job, None),
             root::Effect::Contact(hosts) => self.contact(&hosts),
             // Another launcher kills us as soon as a rank aborts, so the cause must be out before that.
             root::Effect::Print { stream, bytes, from: None } if self.guest_job.is_some() && self.printer.is_idle() => {
@@ -431,7 +432,7 @@ impl Server {
             Order::Ask { asker, question } => self.host.ask(asker, question),
             Order::Answer { asker, outcome } => self.host.answer(asker, outcome),
             Order::Gathered { round, gathered } => self.host.gathered(round, &gathered),
-            Order::Note { to, note } => self.reply(to, &Reply::Note(note), None),
+            Order::Note { to, note } => self.pass_note(to, note)?,
             Order::Input(bytes) => self.children.give_input(bytes, &self.poller)?,
             Order::Printed(count) => self.children.printed(count),
             Order::Signal(signal) => {

@@ -67,8 +67,22 @@ impl Server {
     }
 
     pub(super) fn answer_door(&mut self) -> io::Result<()> {
-        // A caller that has already gone is no fault of the job's.
-        let Some(Ok((stream, _))) = self.door.as_ref().map(|door| door.listener.accept()) else { return Ok(()) };
+        let Some(door) = &self.door else { return Ok(()) };
+        let stream = match door.listener.accept() {
+            Ok((stream, _)) => stream,
+            // The caller would keep the door ready for ever. One who has shown no secret makes room, if there is one.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE)) => {
+                if let Some(&link) = self.links.with_role(|role| matches!(role, Role::Caller(_))).first() {
+                    self.links.remove(link, &self.poller);
+                } else {
+                    self.poller.forget(&door.listener);
+                    self.give_up("accept a connection", &error);
+                }
+                return Ok(());
+            }
+            // A caller that has already gone is no fault of the job's.
+            Err(_) => return Ok(()),
+        };
         stream.set_nodelay(true).ok();
         let mut channel = Channel::new(stream);
         channel.limit = KNOCK_LIMIT;
@@ -134,6 +148,7 @@ impl Server {
                 self.lose(link, hosts);
             }
             Frame::Heartbeat => {}
+            Frame::Forget(job) => self.forget(job, Some(link)),
         }
     }
 
@@ -144,6 +159,13 @@ impl Server {
         if self.host.learn(record) {
             self.tell_others(from, &Frame::Job(record.clone()));
             self.root.iter_mut().for_each(|root| root.learnt_job(&self.host.jobs));
+        }
+    }
+
+    pub(super) fn forget(&mut self, job: u32, from: Option<usize>) {
+        if self.host.forget(job) {
+            self.forget_ranks(job);
+            self.tell_others(from, &Frame::Forget(job));
         }
     }
 

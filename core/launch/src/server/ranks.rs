@@ -15,8 +15,8 @@ use super::{Server, program, spawn};
 use crate::message::{Asker, Ending, Exit, Fault, Launch, Report, Stage};
 use crate::plan::binding::Topology;
 
-/// Its output, its errors, its link, two lifelines, and its shared memory.
-const DESCRIPTORS_PER_RANK: u64 = 6;
+/// Its output, its errors, its link, two lifelines, its shared memory, and its bell.
+const DESCRIPTORS_PER_RANK: u64 = 7;
 const SPARE_DESCRIPTORS: u64 = 32;
 /// When an MPI process is gone but the wrapper that ran it is not, how long the wrapper's status is waited for.
 const WRAPPER_DELAY: Duration = Duration::from_millis(400);
@@ -28,6 +28,8 @@ pub struct Seat {
     pid: i32,
     /// Closing it kills the process that holds the seat.
     lifeline: Option<OwnedFd>,
+    /// Tells a process that computes of a note.
+    bell: Option<OwnedFd>,
     stage: Stage,
     app_number: u32,
     /// Another launcher started the process.
@@ -222,6 +224,10 @@ impl Server {
             Request::Note(note) => {
                 self.host.report(Report::Note { process, waiting: self.host.waiting(process), note })
             }
+            Request::Bell => {
+                let bell = self.links.all[link].channel.take_file().ok();
+                self.seats.entry(process).and_modify(|seat| seat.bell = bell);
+            }
             Request::Warn(text) => self.host.report(Report::Warning(text)),
             Request::Abort { status, text } => {
                 self.children.drain(process, self.now);
@@ -242,6 +248,21 @@ impl Server {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn pass_note(&mut self, to: Name, note: Vec<u8>) -> io::Result<()> {
+        self.reply(to, &Reply::Note(note), None);
+        self.links.flush(&self.poller)?;
+        if let Some(bell) = self.seats.get(&to).and_then(|seat| seat.bell.as_ref()) {
+            rustix::io::write(bell, &1u64.to_ne_bytes()).ok();
+        }
+        Ok(())
+    }
+
+    /// Drops all that is kept for a job that has ended.
+    pub(super) fn forget_ranks(&mut self, job: u32) {
+        self.seats.retain(|process, _| process.job != job);
+        self.welcomes.remove(&job);
     }
 
     pub(super) fn rank_hung_up(&mut self, process: Name) {
@@ -279,7 +300,7 @@ impl Server {
 
     fn depart(&mut self, process: Name, how: Ending) {
         let Some(seat) = self.seats.get_mut(&process).filter(|seat| !seat.departed) else { return };
-        (seat.departed, seat.lifeline) = (true, None);
+        (seat.departed, seat.lifeline, seat.bell) = (true, None, None);
         let exit = Exit { how, stage: seat.stage };
         self.report_after_output(Report::Exited { process, exit });
         self.host.depart(process);

@@ -1,12 +1,17 @@
 //! Tells the diagnosis about waits in which nothing happens. It costs other waits nothing.
 
+mod questions;
+mod seals;
+
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::time::Duration;
 
 use weft_plugin_api::Peer;
+use weft_plugin_api::btl::Channel;
 use weft_plugin_api::pml::{Queue, Token};
 
+pub(crate) use self::questions::Questions;
 use crate::{Held, Runtime};
 
 /// More would not help a reader.
@@ -53,6 +58,7 @@ pub(crate) struct Stalls {
     outside: Cell<u32>,
     /// The closed receiver that the last report found.
     gone: Cell<Option<Peer>>,
+    seals: Rc<seals::Seals>,
 }
 
 /// While it is held, a wait is for something other than a rank, and so is no deadlock.
@@ -68,6 +74,12 @@ impl Runtime {
     /// The first call counts.
     pub fn set_witness(&self, witness: impl Witness + 'static) {
         self.stalls.witness.get_or_init(|| Box::new(witness));
+        self.listen(Channel::Core, self.stalls.seals.clone());
+    }
+
+    /// Counts this process's instances from 1.
+    pub fn epoch(&self) -> u32 {
+        self.lender.epoch
     }
 
     /// Whether a thread's wait has seen no activity for a tenth of a second. Every task is then polled again.
