@@ -76,6 +76,8 @@ pub struct Group {
 }
 
 const PAIR: &[Shape] = &[on_one_host(2)];
+const BRIEF: Pace = Pace { rounds: 2, extra_rounds: 1, millis: 10 };
+const ONCE: Pace = Pace { rounds: 1, extra_rounds: 0, millis: 10 };
 
 const fn wide(name: &'static str, title: &'static str, source: &'static str) -> Group {
     Group {
@@ -89,7 +91,7 @@ const fn wide(name: &'static str, title: &'static str, source: &'static str) -> 
         shapes: PAIR,
         flexible: false,
         unable: &[],
-        pace: Pace { rounds: 2, extra_rounds: 1, millis: 10 },
+        pace: BRIEF,
         rows: Rows::Sizes,
     }
 }
@@ -97,8 +99,6 @@ const fn wide(name: &'static str, title: &'static str, source: &'static str) -> 
 const fn pair(name: &'static str, title: &'static str, target: f64, source: &'static str) -> Group {
     Group { target: Some(target), pace: Pace { rounds: 3, extra_rounds: 2, millis: 25 }, ..wide(name, title, source) }
 }
-
-const ONCE: Pace = Pace { rounds: 1, extra_rounds: 0, millis: 10 };
 
 pub const GROUPS: &[Group] = &[
     pair("p2p", "Point to point", 2.0, "p2p.c"),
@@ -127,12 +127,13 @@ pub const GROUPS: &[Group] = &[
             Shape { ranks: 6, split: false, hosts: 2 },
         ],
         flexible: true,
-        pace: Pace { extra_rounds: 1, ..ONCE },
+        pace: Pace { millis: 5, ..BRIEF },
         ..wide("every-collective", "Collectives", "every_collective.c")
     },
     Group {
+        defines: &["-DLOCAL"],
         rows: Rows::Families,
-        pace: Pace { millis: 3, ..ONCE },
+        pace: Pace { millis: 3, ..BRIEF },
         ..wide("reductions", "Reductions", "reductions.c")
     },
     wide("patterns", "Patterns", "patterns.c"),

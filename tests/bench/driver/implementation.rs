@@ -103,23 +103,25 @@ impl Implementation {
 
     /// Deals the ranks to the test hosts in blocks, with shared memory within a host and TCP between them.
     fn spread(&self, command: &mut Command, Shape { ranks, hosts, .. }: Shape, cluster: &Cluster) {
-        let slots = |host| format!("{}:{}", Cluster::name(host as usize), (ranks + hosts - 1 - host) / hosts);
-        let slots = (0..hosts).map(slots).collect::<Vec<_>>().join(",");
-        // The hosts share two cores, which none of them can see.
-        let crowded = if ranks > 2 { "1" } else { "0" };
+        let slots = |host| format!("{}:{}", Cluster::name(host as usize), ranks / hosts);
+        let slots: Vec<_> = (0..hosts).map(slots).collect();
+        let unbound = ["--bind-to", "none", "--host", &slots.join(",")];
         match self.mpi {
-            Mpi::Weft => command.args(["--bind-to", "none", "--host", &slots, "--mca", "plm_rsh_agent"]),
+            Mpi::Weft => command.args(unbound).args(["--mca", "plm_rsh_agent"]).arg(cluster.agent()),
             Mpi::Ompi => {
-                command.args(["--mca", "pml", "ob1", "--mca", "btl", "tcp,sm,self"]);
-                command.args(["--mca", "mpi_yield_when_idle", crowded, "--prefix"]).arg(&self.prefix);
-                command.args(["--bind-to", "none", "--host", &slots, "--prtemca", "plm_ssh_agent"])
+                command.args(unbound).args(["--mca", "pml", "ob1", "--mca", "btl", "tcp,sm,self"]);
+                // With a slot for each rank, it does not know that they share two cores.
+                command.args(["--mca", "mpi_yield_when_idle", if ranks > 2 { "1" } else { "0" }]);
+                command.env("CLUSTER_AGENT", cluster.agent());
+                command.args(["--prtemca", "plm_ssh_agent"]).arg(root().join("tests/bench/script-agent"))
             }
             Mpi::Mpich | Mpi::Mvapich | Mpi::Impi => {
                 command.envs([("MPIR_CVAR_CH4_NETMOD", "ofi"), ("FI_PROVIDER", "tcp"), ("FI_TCP_IFACE", "eth0")]);
-                command.args(["-hosts", &slots, "-launcher", "rsh", "-launcher-exec"])
+                // Intel MPI ignores the slots, and would fill the first host.
+                command.args(["-hosts", &slots.join(","), "-ppn", &(ranks / hosts).to_string()]);
+                command.args(["-launcher", "rsh", "-launcher-exec"]).arg(cluster.agent())
             }
         };
-        command.arg(cluster.agent());
     }
 }
 

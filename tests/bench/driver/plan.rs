@@ -75,10 +75,10 @@ fn shapes(group: &Group, options: &Options) -> Result<Vec<Shape>> {
         let names: Vec<_> = GROUPS.iter().filter(|group| group.flexible).map(|group| group.name).collect();
         return Err(format!("--ranks, --split and --hosts are for {}, not {}", names.join(", "), group.name).into());
     }
-    let usual = [group.shapes[0].ranks.max(hosts)];
+    let usual = [group.shapes[0].ranks.next_multiple_of(hosts)];
     let counts = if options.ranks.is_empty() { &usual[..] } else { &options.ranks };
-    if let Some(ranks) = counts.iter().find(|&&ranks| ranks < hosts) {
-        return Err(format!("{ranks} ranks cannot fill {hosts} hosts").into());
+    if let Some(ranks) = counts.iter().find(|&&ranks| ranks % hosts != 0) {
+        return Err(format!("{ranks} ranks cannot be shared equally by {hosts} hosts").into());
     }
     Ok(counts.iter().map(|&ranks| Shape { ranks, split, hosts }).collect())
 }
@@ -110,8 +110,8 @@ mod tests {
     #[test]
     fn only_a_flexible_group_takes_another_shape() {
         let titles: Vec<_> =
-            plans("bench senders --ranks 3,5 --split --hosts 2").unwrap().iter().map(Plan::title).collect();
-        assert_eq!(titles, ["Many senders, 3 ranks on 2 hosts, split", "Many senders, 5 ranks on 2 hosts, split"]);
+            plans("bench senders --ranks 4,6 --split --hosts 2").unwrap().iter().map(Plan::title).collect();
+        assert_eq!(titles, ["Many senders, 4 ranks on 2 hosts, split", "Many senders, 6 ranks on 2 hosts, split"]);
         assert!(plans("bench p2p --ranks 3").is_err() && plans("bench senders --ranks 2 --hosts 3").is_err());
     }
 }

@@ -56,6 +56,8 @@ impl Suite {
             Self::Imb => {
                 let sizes = scratch.join("sizes");
                 fs::write(&sizes, format!("{bytes}\n"))?;
+                // It has no RPATH. Weft's launcher wins over this path, as over a user's.
+                launcher.env("LD_LIBRARY_PATH", home.join("lib"));
                 launcher.arg(home.join("bin/IMB-MPI1")).args([name, "-msglen"]).arg(sizes);
                 launcher.args(["-iter_policy", "off", "-iter", &iterations.to_string()]);
             }

@@ -128,8 +128,8 @@ const Case cases[] = {
 #ifdef MEMORY
     {"ranks", job_memory, "2 20"},
 #endif
-    /* MPICH and its kin have room for about 2,000 communicators. */
-    {"communicators", communicators, "100 1000"},
+    /* Intel MPI aborts before it has 500 communicators in use. */
+    {"communicators", communicators, "30 300"},
     {"requests", requests, "10000 100000"},
     {"blocks", blocks, "50000 500000"},
 #endif

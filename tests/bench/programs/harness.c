@@ -69,6 +69,10 @@ const char *scratch_file(const char *name) {
  * shared cache and separate ones, and only batches of the same kind can be compared. 0 when the cores are crowded. */
 static double probe_line(void) {
     static long passes;
+#ifdef LOCAL
+    /* Nothing passes between the cores, so their placement does not matter. */
+    return 0;
+#endif
     if (job_ranks != 2) return 0;
     double started = 0;
     for (int trip = -1; trip < PROBE_TRIPS; trip++, passes += 2) {
