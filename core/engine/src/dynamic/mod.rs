@@ -130,6 +130,8 @@ pub fn disconnect(mpi: &Process, handle: &mut Handle<Comm>) -> Result {
     let comm = mpi.get_freeable(*handle, "comm")?;
     // Callbacks and buffered sends come first, while the other side still listens.
     comm::free(mpi, handle).map_err(|error| error.on(comm.handling()))?;
+    // Once every member has its freed receives, no freed send is left that could need its receiver.
+    comm.runtime().wait_until(|| !comm.handling().is_on_duty());
     let connections = &comm.instance().dynamic.connections;
     let connection = connections.borrow_mut().extract_if(.., |connection| connection.context == comm.context()).next();
     connection.map_or(Ok(()), |connection| connection.set_vital(comm.runtime(), false))?;

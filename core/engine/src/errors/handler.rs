@@ -133,11 +133,38 @@ pub struct Handling {
     object: Cell<Option<u32>>,
     handler: RefCell<Rc<Errhandler>>,
     was_set: Cell<bool>,
+    duties: Cell<usize>,
+}
+
+/// Keeps a handler on duty for an operation that goes on by itself, whether or not its request is freed.
+pub(crate) struct Duty(Rc<Handling>);
+
+impl Duty {
+    pub fn begin(handling: &Rc<Handling>) -> Self {
+        handling.duties.update(|duties| duties + 1);
+        Self(handling.clone())
+    }
+
+    pub fn end<T>(self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| error.on(&self.0))
+    }
+}
+
+impl Drop for Duty {
+    fn drop(&mut self) {
+        self.0.duties.update(|duties| duties - 1);
+    }
 }
 
 impl Handling {
     pub fn new(scope: Scope, handler: Rc<Errhandler>) -> Rc<Self> {
-        Rc::new(Self { scope, object: Cell::new(None), handler: RefCell::new(handler), was_set: Cell::new(false) })
+        let handler = RefCell::new(handler);
+        Rc::new(Self { scope, object: Cell::new(None), handler, was_set: Cell::new(false), duties: Cell::new(0) })
+    }
+
+    /// Whether an operation that began a [`Duty`] on the object is still under way.
+    pub(crate) fn is_on_duty(&self) -> bool {
+        self.duties.get() > 0
     }
 
     /// Says which handle the callback is to get.

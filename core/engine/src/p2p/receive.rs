@@ -13,7 +13,7 @@ use crate::{Class, Comm, Data, Error, Handle, Process, Rank, Request, Result, St
 pub(crate) struct Receiving {
     pub transfer: Transfer,
     pub(super) room: usize,
-    pub(super) handling: Rc<Handling>,
+    pub handling: Rc<Handling>,
 }
 
 impl Receiving {

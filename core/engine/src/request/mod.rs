@@ -10,7 +10,7 @@ pub use complete::{Ask, Statuses, all, any, get_status, some, test, wait};
 pub use generalized::{complete_generalized, start_generalized};
 use weft_runtime::{Runtime, Task, Transfer};
 
-use crate::errors::Handling;
+use crate::errors::{Duty, Handling};
 use crate::p2p::{Partitioned, Receiving};
 use crate::{Class, Handle, Kind, Process, Result, Status};
 use generalized::Generalized;
@@ -52,8 +52,8 @@ impl Operation {
         handling: &Rc<Handling>,
         steps: impl Future<Output = Result<S>> + 'static,
     ) -> Self {
-        let handling = handling.clone();
-        Self::Task(runtime.spawn(async move { steps.await.map(Into::into).map_err(|error| error.on(&handling)) }))
+        let duty = Duty::begin(handling);
+        Self::Task(runtime.spawn(async move { duty.end(steps.await.map(Into::into)) }))
     }
 
     #[inline(always)]
@@ -68,10 +68,17 @@ impl Operation {
     }
 
     /// Lets it finish unobserved.
-    fn detach(self) -> Result {
+    fn detach(self, mpi: &Process) -> Result {
         match self {
             Self::Finished(_) | Self::Task(_) => {}
-            Self::Send(transfer) | Self::Receive(Receiving { transfer, .. }) => transfer.detach(),
+            Self::Send(transfer) => transfer.detach(),
+            // `MPI_Comm_disconnect` waits for a communicator's tasks.
+            Self::Receive(Receiving { transfer, handling, .. }) => {
+                Self::task(&*mpi.runtime()?, &handling, async {
+                    transfer.await;
+                    Ok(Status::EMPTY)
+                });
+            }
             Self::Generalized(generalized) => return generalized.free(),
         }
         Ok(())
@@ -187,7 +194,7 @@ pub fn free(mpi: &Process, handle: &mut Handle<Request>) -> Result {
         })?;
         if !awaited {
             let request = mpi.requests.borrow_mut().remove(std::mem::take(handle));
-            return request.and_then(|request| request.operation).map_or(Ok(()), Operation::detach);
+            return request.and_then(|request| request.operation).map_or(Ok(()), |it| it.detach(mpi));
         }
     }
     *handle = Handle::NULL;
