@@ -11,7 +11,7 @@ use std::fmt;
 use weft_runtime::{Buffer, Envelope, Header, Mode, Outcome, Peer, derive_context};
 
 use crate::digest::Digest;
-use crate::{Cause, Communicator, Error, Result};
+use crate::{Cause, Communicator, Error, Form, Result};
 
 /// How many of the last collectives a rank remembers.
 const HISTORY: usize = 32;
@@ -77,12 +77,12 @@ impl Agreement {
         }
     }
 
-    #[inline]
-    pub fn begin(&self, number: u64, digest: Digest, blocking: bool) {
+    #[inline(always)]
+    pub fn begin(&self, number: u64, digest: Digest, form: Form) {
         self.previous.set(self.recall(self.number.get()).map_or(0, Digest::brief));
         self.number.set(number);
         self.digest.set(digest);
-        self.blocking.set(blocking);
+        self.blocking.set(matches!(form, Form::Blocking | Form::Internal));
         self.asked.set(None);
         self.history[number as usize % HISTORY].set(Some(digest));
     }
@@ -274,7 +274,7 @@ impl Communicator {
     }
 
     /// Ends the collective that runs.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn conclude(&self, result: Result) -> Result {
         if let Err(error) = &result {
             self.give_up(error);

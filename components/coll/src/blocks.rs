@@ -49,7 +49,7 @@ impl Blocks {
     }
 
     /// The size of each block, if the call makes them all equal.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn regular_len(&self) -> Option<usize> {
         match &self.0 {
             Shape::Regular { first, .. } => Some(first.len()),
@@ -57,7 +57,7 @@ impl Blocks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn block(&self, index: usize) -> Buffer {
         match &self.0 {
             Shape::Listed(blocks) => blocks[index].clone(),
@@ -149,7 +149,7 @@ impl Cuts {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&self, block: usize) -> Range<usize> {
         self.start(block)..self.start(block + 1)
     }
@@ -205,7 +205,7 @@ impl<'a> Side<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn block(self, rank: usize) -> Option<Buffer> {
         self.ranks().contains(&rank).then(|| match self {
             Self::Nobody => Buffer::EMPTY,

@@ -5,6 +5,7 @@ use weft_plugin_api::Buffer;
 use crate::circle::Circle;
 use crate::digest::Digest;
 use crate::memory::Bytes;
+use crate::shm::Short;
 use crate::{Blocks, Communicator, Cuts, Form, Kind, Reducer, Result, hierarchy, inter, messages};
 
 /// The root, as this rank names it.
@@ -80,15 +81,15 @@ pub struct Collective {
 
 impl Collective {
     /// The size of every block of a gather or a scatter, unless they may differ.
-    #[inline]
-    fn block_len(&self, own: &Option<Buffer>, all: &Option<Blocks>) -> Option<usize> {
+    #[inline(always)]
+    pub(crate) fn block_len(&self, own: &Option<Buffer>, all: &Option<Blocks>) -> Option<usize> {
         let len = all.as_ref().map_or(own.as_ref().map(Buffer::len), Blocks::regular_len);
         len.filter(|_| matches!(self.kind, Kind::Gather | Kind::Scatter))
     }
 
     /// The groups of an intercommunicator name the root differently, may give different amounts, and some of their
     /// ranks need give no operation. There, lengths are checked block by block.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn digest(&self, form: Form, inter: bool) -> Digest {
         let (by, root, bytes) = match &self.call {
             Call::Barrier | Call::Neighbours { .. } => (None, None, None),
@@ -125,6 +126,9 @@ impl Collective {
     pub(crate) async fn perform(&self, comm: &Communicator) -> Result {
         if let Some(remote) = &comm.remote {
             return Box::pin(inter::perform(comm, remote.len(), &self.call)).await;
+        }
+        if let Some(short) = Short::of(comm, self) {
+            return Box::pin(short.perform()).await;
         }
         let all = Circle::whole(comm);
         match &self.call {
@@ -176,7 +180,7 @@ impl Collective {
 impl Root {
     /// In an intracommunicator.
     #[inline]
-    fn rank(self) -> usize {
+    pub(crate) fn rank(self) -> usize {
         if let Self::Rank(rank) = self { rank } else { 0 }
     }
 }

@@ -100,12 +100,12 @@ impl<'a> Circle<'a> {
     }
 
     /// Where the packed bytes for `data` can be put together. [`Self::settle`] brings them home.
-    #[inline]
+    #[inline(always)]
     pub fn room_for(self, data: &Buffer) -> Result<Region> {
         data.region().map_or_else(|| self.scratch(data.len()), Ok)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn settle(self, room: Region, data: &Buffer) {
         if data.region().is_none() {
             room.unpack_into(data, 0);
@@ -113,7 +113,7 @@ impl<'a> Circle<'a> {
     }
 
     /// `data` itself, or a packed copy.
-    #[inline]
+    #[inline(always)]
     pub fn packed(self, data: &Buffer) -> Result<Region> {
         let room = self.room_for(data)?;
         if data.region().is_none() {
@@ -123,7 +123,7 @@ impl<'a> Circle<'a> {
     }
 
     /// Moves the block that this rank gives to itself, unless it is in place.
-    #[inline]
+    #[inline(always)]
     pub fn copy_own(self, from: Option<Buffer>, to: Option<Buffer>) -> Result {
         if let (Some(from), Some(to)) = (from, to) {
             self.comm.compare_lens(self.member(self.rank), from.len(), to.len())?;

@@ -12,7 +12,7 @@ use crate::agreement::Agreement;
 use crate::circle::Circle;
 use crate::memory::Scratch;
 use crate::places::Places;
-use crate::shm::{Board, Pool};
+use crate::shm::{Board, Pool, Short};
 use crate::tuning::Tuning;
 use crate::{Call, Collective, Form, Result};
 
@@ -95,9 +95,61 @@ impl Communicator {
     }
 
     /// Runs a collective to its end.
-    #[inline]
+    #[inline(always)]
     pub fn run(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
+        let Some((short, begun)) = self.begin_short(collective, form) else {
+            return self.run_in_steps(collective, form);
+        };
+        let arrived = begun.and_then(|()| if short.has_arrived() { Ok(()) } else { self.await_short(collective) });
+        let result = self.end(arrived.and_then(|()| short.finish()));
+        self.pass_turn();
+        self.runtime.push();
+        result
+    }
+
+    #[inline(never)]
+    fn run_in_steps(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
         self.runtime.block_on(self.turn().run(collective, form))
+    }
+
+    #[inline(never)]
+    fn await_short(&self, collective: &Collective) -> Result {
+        self.runtime.block_on(self.short(collective).arrival())
+    }
+
+    /// Begins a collective that takes one step, if nothing has to be waited for first. [`Posted::finish`] does the rest.
+    #[inline(always)]
+    pub fn post(self: &Rc<Self>, collective: &Collective, form: Form) -> Option<Posted> {
+        let (_, begun) = self.begin_short(collective, form)?;
+        Some(Posted { turn: Turn { comm: self.clone(), number: self.finished.get() }, begun })
+    }
+
+    /// Takes the turn and posts, or gives none and does nothing.
+    #[inline(always)]
+    fn begin_short<'a>(&'a self, collective: &'a Collective, form: Form) -> Option<(Short<'a>, Result)> {
+        let short = Short::of(self, collective).filter(|_| self.started.get() == self.finished.get())?;
+        let room = short.try_room()?;
+        self.agreement.begin(self.started.replace(self.started.get() + 1), collective.digest(form, false), form);
+        Some((short, short.post(room).and_then(|()| short.keep_own())))
+    }
+
+    #[inline(always)]
+    fn short<'a>(&'a self, collective: &'a Collective) -> Short<'a> {
+        Short::of(self, collective).expect("it began as a short one")
+    }
+
+    #[inline(always)]
+    fn end(&self, result: Result) -> Result {
+        self.scratch.release();
+        self.conclude(result)
+    }
+
+    #[inline(always)]
+    fn pass_turn(&self) {
+        self.finished.update(|finished| finished + 1);
+        if !self.queue.borrow().is_empty() {
+            self.call_next();
+        }
     }
 
     /// Reports a mismatch that has left a trace but stopped nobody, such as two roots of one broadcast. No
@@ -153,11 +205,7 @@ impl Turn {
         if comm.finished.get() != self.number {
             poll_fn(|context| comm.poll_turn(self.number, context)).await;
         }
-        comm.agreement.begin(
-            self.number,
-            collective.digest(form, comm.remote.is_some()),
-            matches!(form, Form::Blocking | Form::Internal),
-        );
+        comm.agreement.begin(self.number, collective.digest(form, comm.remote.is_some()), form);
         let mut result = Ok(());
         if comm.board_is_due(&collective.call) {
             result = Box::pin(Board::set_up(comm)).await;
@@ -165,22 +213,31 @@ impl Turn {
         if result.is_ok() {
             result = collective.perform(comm).await;
         }
-        comm.scratch.release();
-        comm.conclude(result)
+        comm.end(result)
     }
 }
 
 impl Drop for Turn {
     #[inline]
     fn drop(&mut self) {
-        let comm = &*self.comm;
-        if comm.finished.get() != self.number {
-            comm.queue.borrow_mut().insert(self.number, None);
-            return;
+        match self.comm.finished.get() == self.number {
+            true => self.comm.pass_turn(),
+            false => drop(self.comm.queue.borrow_mut().insert(self.number, None)),
         }
-        comm.finished.set(self.number + 1);
-        if !comm.queue.borrow().is_empty() {
-            comm.call_next();
-        }
+    }
+}
+
+/// A collective of one step, which this rank has posted.
+pub struct Posted {
+    turn: Turn,
+    begun: Result,
+}
+
+impl Posted {
+    pub async fn finish(self, collective: &Collective) -> Result {
+        let Self { turn, begun } = self;
+        let short = turn.comm.short(collective);
+        let arrived = if begun.is_ok() && !short.has_arrived() { short.arrival().await } else { begun };
+        turn.comm.end(arrived.and_then(|()| short.finish()))
     }
 }

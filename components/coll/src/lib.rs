@@ -29,7 +29,7 @@ mod tuning;
 
 pub use blocks::{Blocks, Cuts};
 pub use call::{Call, Collective, Root};
-pub use communicator::{Communicator, Framework, Turn};
+pub use communicator::{Communicator, Framework, Posted, Turn};
 pub use digest::{Form, Kind};
 pub use error::{Cause, Error, Result};
 pub use reducer::Reducer;

@@ -17,17 +17,17 @@ pub(crate) trait Bytes: Copy {
 }
 
 impl Bytes for Region {
-    #[inline]
+    #[inline(always)]
     fn cut(self, range: Range<usize>) -> Self {
         self.part(range.start, range.len()).expect("a block lies inside its buffer")
     }
 
-    #[inline]
+    #[inline(always)]
     fn pack_from(self, source: &Buffer, position: usize) {
         self.with_bytes_mut(|bytes| source.pack_for_peer(position, bytes));
     }
 
-    #[inline]
+    #[inline(always)]
     fn unpack_into(self, target: &Buffer, position: usize) {
         self.with_bytes(|bytes| target.unpack(position, bytes));
     }
@@ -54,8 +54,10 @@ impl Scratch {
         Ok(region)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(&self) {
-        self.0.borrow_mut().clear();
+        if !self.0.borrow_mut().is_empty() {
+            self.0.take();
+        }
     }
 }

@@ -33,9 +33,9 @@ pub struct Reducer {
 }
 
 impl Reducer {
-    #[inline]
+    #[inline(always)]
     pub fn predefined(operation: Operation, kernel: Reduction) -> Self {
-        let code = Operation::ALL.iter().position(|known| *known == operation).map_or(0, |index| index as u8 + 1);
+        let code = operation.index() as u8 + 1;
         Self { element: kernel.unit(), kernel: Kernel::Predefined(kernel), code, commutes: true }
     }
 
@@ -51,7 +51,7 @@ impl Reducer {
     }
 
     /// `out = left op right`, where `out` is one of the two or overlaps neither.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn combine(&self, left: Region, right: Region, out: Region) -> Result {
         assert!(left.len() == out.len() && right.len() == out.len());
         match &self.kernel {
@@ -72,7 +72,7 @@ impl Reducer {
     }
 
     /// Reduces what `part` gives for each of `ranks`. `out` may be one of the parts.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fold(&self, ranks: usize, part: impl Fn(usize) -> Region, out: Region) -> Result {
         if ranks == 2 {
             return self.combine(part(0), part(1), out);

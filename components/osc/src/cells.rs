@@ -1,7 +1,7 @@
 //! Reads and updates of window memory that this process can address: its own, or a peer's that it has mapped.
 
-use weft_datatype::Reduction;
-use weft_plugin_api::Buffer;
+use weft_datatype::{Basic, Operation, Reduction};
+use weft_plugin_api::{Buffer, Region};
 
 use crate::control::Control;
 
@@ -74,27 +74,20 @@ impl Cells<'_> {
     }
 }
 
-/// Folds all of `input` into `target`, whose first `len` old bytes go to `result`.
+/// Folds `input` into as many `cells` in one step, unless that would keep others waiting. The old bytes go to `result`.
 #[inline(always)]
-pub fn accumulate(control: &Control, target: &Buffer, update: &Update<'_>, len: usize) {
-    let Update { input, result, reduction, .. } = *update;
-    if let (Some(cells), Some(input)) = (target.region().and_then(|cells| cells.part(0, len)), input.region())
-        && input.len() == len
-        && len <= ELEMENTS_AT_ONCE
-    {
-        return control.atomically(|| {
-            cells.with_bytes_mut(|cells| {
-                result.inspect(|result| result.unpack(0, cells));
-                input.with_bytes(|input| reduction.fold(input, cells));
-            });
-        });
-    }
-    accumulate_in_steps(control, target, update, len);
+pub fn fold_at_once(control: &Control, cells: Region, fold: Fold, input: Region, result: Option<Region>) -> Option<()> {
+    let update = |cells: &mut [u8]| {
+        result.inspect(|&result| Buffer::from(result).unpack(0, cells));
+        input.with_bytes(|input| fold.reduction.fold(input, cells));
+    };
+    (cells.len() <= ELEMENTS_AT_ONCE * fold.reduction.unit())
+        .then(|| control.atomically(|| cells.with_bytes_mut(update)))
 }
 
-#[inline(never)]
-fn accumulate_in_steps(control: &Control, target: &Buffer, update: &Update<'_>, len: usize) {
-    let Update { input, result, reduction, .. } = *update;
+/// Folds all of `input` into `target`, whose first `len` old bytes go to `result`.
+pub fn accumulate(control: &Control, target: &Buffer, update: &Update<'_>, len: usize) {
+    let Update { input, result, fold: Fold { reduction, .. } } = *update;
     let mut position = 0;
     while position < len {
         let step = (len - position).min(ELEMENTS_AT_ONCE * reduction.unit());
@@ -113,8 +106,14 @@ pub struct Update<'a> {
     /// As long as the target's data, or empty for `MPI_NO_OP`.
     pub input: &'a Buffer,
     pub result: Option<&'a Buffer>,
-    pub operation: weft_datatype::Operation,
-    pub basic: weft_datatype::Basic,
+    pub fold: Fold,
+}
+
+/// An operation on a predefined type, with its kernel.
+#[derive(Clone, Copy)]
+pub struct Fold {
+    pub operation: Operation,
+    pub basic: Basic,
     pub reduction: Reduction,
 }
 

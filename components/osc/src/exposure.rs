@@ -3,12 +3,12 @@
 use std::cell::{OnceCell, RefCell};
 use std::ops::Range;
 
-use weft_datatype::{Basic, Operation, Reduction, Type};
+use weft_datatype::{Reduction, Type};
 use weft_plugin_api::Buffer;
 use weft_plugin_api::links::Links;
 use weft_runtime::Block;
 
-use crate::cells::Cells;
+use crate::cells::{Cells, Fold};
 use crate::link::{Inbound, Link, Outbound, Reply, SmallBytes, Stream};
 use crate::memory::{Memory, Placed};
 use crate::outbox::{Address, Outbox};
@@ -36,18 +36,16 @@ impl Exposure {
     }
 
     /// `None` for a rank outside the window.
-    #[inline]
+    #[inline(always)]
     pub fn link(&self, rank: u32, to: Address) -> Option<&Link> {
-        Some(self.links.get(rank as usize)?.get_or_init(|| {
-            let head = Head { window: to.window, sender_window: self.number, sender_rank: self.rank };
-            let outbox = Outbox::new(to.peer, head, self.batch_size);
-            Box::new(Link {
-                outbox,
-                scheduled: false.into(),
-                outbound: Outbound::default(),
-                inbound: Inbound::default(),
-            })
-        }))
+        Some(self.links.get(rank as usize)?.get_or_init(|| self.new_link(to)))
+    }
+
+    #[cold]
+    fn new_link(&self, to: Address) -> Box<Link> {
+        let head = Head { window: to.window, sender_window: self.number, sender_rank: self.rank };
+        let outbox = Outbox::new(to.peer, head, self.batch_size);
+        Box::new(Link { outbox, scheduled: false.into(), outbound: Outbound::default(), inbound: Inbound::default() })
     }
 
     #[inline]
@@ -61,7 +59,7 @@ impl Exposure {
     }
 
     /// Acts on a message from a rank that has a link. `None` if it makes no sense.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&self, rank: u32, message: Message, data: &[u8], ready: Ready) -> Option<()> {
         let Link { inbound, outbound, .. } = self.known_link(rank);
         match message {
@@ -97,7 +95,7 @@ impl Exposure {
     }
 
     /// Applies an access, and gives its reply if it has one.
-    #[inline]
+    #[inline(always)]
     fn access(&self, inbound: &Inbound, action: Action, piece: Piece, data: &[u8]) -> Option<Option<Reply>> {
         let Piece { offset, shape, position, len } = piece;
         let used = position..position.checked_add(len)?;
@@ -109,22 +107,31 @@ impl Exposure {
             }
         };
         match buffer {
-            Some(buffer) => self.apply(action, buffer, used, data),
+            Some(buffer) => self.apply(inbound, action, buffer, used, data),
             None => {
                 Some(Some(Reply::Notice(Message::Refused { address: offset as u64, answers: action.is_answered() })))
             }
         }
     }
 
-    #[inline]
-    fn apply(&self, action: Action, buffer: Buffer, used: Range<usize>, data: &[u8]) -> Option<Option<Reply>> {
+    #[inline(always)]
+    fn apply(
+        &self,
+        inbound: &Inbound,
+        action: Action,
+        buffer: Buffer,
+        used: Range<usize>,
+        data: &[u8],
+    ) -> Option<Option<Reply>> {
         let len = used.len();
         let cells = Cells { control: &self.control, buffer: &buffer, position: used.start };
         match action {
             Action::Put => (data.len() == len).then(|| buffer.unpack(used.start, data)).and(Some(None)),
             Action::Get => Some(Some(Reply::Memory(Stream { buffer, rest: used }))),
             Action::Accumulate { operation, basic, fetch } => {
-                let reduction = Reduction::new(Operation::from_handle(operation)?, Basic::from_handle(basic)?)?;
+                let last = inbound.fold.get().filter(|last| (last.operation, last.basic) == (operation, basic));
+                let reduction = last.map(|last| last.reduction).or_else(|| Reduction::new(operation, basic))?;
+                inbound.fold.set(Some(Fold { operation, basic, reduction }));
                 (data.is_empty() || data.len() == len).then_some(())?;
                 let mut fetched = None;
                 cells.fold(reduction, data, len, |old| fetched = fetch.then(|| SmallBytes::from_slice(old)));
@@ -149,10 +156,13 @@ impl Exposure {
         });
     }
 
-    #[inline]
-    fn reply(&self, rank: u32, reply: Reply, ready: Ready) {
+    #[inline(always)]
+    fn reply(&self, rank: u32, mut reply: Reply, ready: Ready) {
         let link = self.known_link(rank);
-        link.inbound.replies.borrow_mut().push_back(reply);
+        let (mut replies, (message, len)) = (link.inbound.replies.borrow_mut(), reply.rest());
+        if !(replies.is_empty() && link.outbox.try_batch(message, len, |out| reply.give(out))) {
+            replies.push_back(reply);
+        }
         if !link.scheduled.replace(true) {
             ready(rank);
         }
@@ -161,28 +171,12 @@ impl Exposure {
     /// Sends `rank` its replies and what is batched, while there is room. Says whether all is gone.
     pub fn send_due(&self, links: &mut Links, rank: u32) -> bool {
         let Link { inbound, outbox, scheduled, .. } = self.known_link(rank);
-        let Some(room) = outbox.data_room(links) else { return false };
         let mut replies = inbound.replies.borrow_mut();
         while let Some(reply) = replies.front_mut() {
-            let (message, left) = match reply {
-                Reply::Notice(message) => (*message, 0),
-                Reply::Fetched(bytes) => (Message::Answer, bytes.len()),
-                Reply::Memory(stream) => (Message::Answer, stream.rest.len()),
-            };
+            let Some(room) = outbox.data_room(links) else { return false };
+            let (message, left) = reply.rest();
             let len = left.min(room);
-            let fill = |out: &mut [u8]| match reply {
-                Reply::Notice(_) => {}
-                Reply::Fetched(bytes) => {
-                    out.copy_from_slice(&bytes[..len]);
-                    bytes.copy_within(len.., 0);
-                    bytes.truncate(left - len);
-                }
-                Reply::Memory(stream) => {
-                    stream.buffer.pack(stream.rest.start, out);
-                    stream.rest.start += len;
-                }
-            };
-            if !outbox.try_add(links, message, len, fill) {
+            if !outbox.try_add(links, message, len, |out| reply.give(out)) {
                 return false;
             }
             if len == left {

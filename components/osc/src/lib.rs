@@ -19,6 +19,7 @@ mod outbox;
 mod passive;
 mod remote;
 mod server;
+mod shortcut;
 mod single_copy;
 mod window;
 mod wire;
@@ -32,9 +33,10 @@ use weft_plugin_api::btl::Channel;
 use weft_runtime::Runtime;
 
 pub use access::Location;
-pub use cells::Update;
+pub use cells::{Fold, Update};
 pub use create::{Plan, Source};
 pub use error::{Cause, Error, Result};
+pub use shortcut::Span;
 pub use window::Window;
 pub use wire::LockKind;
 
@@ -74,11 +76,16 @@ impl Osc {
     /// Now and then it makes progress too, since the program may be spinning on a word of a window.
     #[inline(always)]
     fn complete_mapped(&self) {
-        fence(Ordering::AcqRel);
-        match self.until_progress.get().checked_sub(1) {
-            Some(left) => self.until_progress.set(left),
-            None => self.make_progress(),
+        if self.complete_mapped_at_once().is_none() {
+            self.make_progress();
         }
+    }
+
+    /// The same, unless progress is due.
+    #[inline(always)]
+    fn complete_mapped_at_once(&self) -> Option<()> {
+        fence(Ordering::AcqRel);
+        self.until_progress.get().checked_sub(1).map(|left| self.until_progress.set(left))
     }
 
     #[cold]

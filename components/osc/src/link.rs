@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 use weft_datatype::Type;
-use weft_plugin_api::Buffer;
+use weft_plugin_api::{Buffer, copy_short};
 
+use crate::cells::Fold;
 use crate::outbox::Outbox;
 use crate::wire::Message;
 
@@ -29,6 +30,36 @@ pub enum Reply {
     /// Old values.
     Fetched(SmallBytes),
     Notice(Message),
+}
+
+impl Reply {
+    /// Its message, and how many bytes of data are left to give.
+    #[inline(always)]
+    pub fn rest(&self) -> (Message, usize) {
+        match self {
+            Self::Notice(message) => (*message, 0),
+            Self::Fetched(bytes) => (Message::Answer, bytes.len()),
+            Self::Memory(stream) => (Message::Answer, stream.rest.len()),
+        }
+    }
+
+    /// Fills `out` with the next bytes.
+    #[inline(always)]
+    pub fn give(&mut self, out: &mut [u8]) {
+        match self {
+            Self::Notice(_) => {}
+            Self::Fetched(bytes) => {
+                copy_short(&bytes[..out.len()], out);
+                if out.len() < bytes.len() {
+                    bytes.drain(..out.len());
+                }
+            }
+            Self::Memory(stream) => {
+                stream.buffer.pack_for_peer(stream.rest.start, out);
+                stream.rest.start += out.len();
+            }
+        }
+    }
 }
 
 /// A count of events that must catch up with a count of expectations.
@@ -86,6 +117,8 @@ pub struct Outbound {
 pub struct Inbound {
     pub replies: RefCell<VecDeque<Reply>>,
     pub completions: Tally,
+    /// Of the last accumulate, since choosing a kernel takes longer than a short one.
+    pub fold: Cell<Option<Fold>>,
     pub types: RefCell<[Option<Type>; TYPE_SLOTS]>,
     /// The start of a description whose last frame has not come.
     pub description: RefCell<Vec<u8>>,

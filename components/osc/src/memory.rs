@@ -48,7 +48,7 @@ pub enum Memory {
 
 impl Memory {
     /// `count` elements at `offset`, of which the caller touches only the packed bytes `used`.
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self, offset: usize, count: usize, datatype: &Type, used: Range<usize>) -> Option<Buffer> {
         let buffer = match self {
             Self::Fixed(region) => elements(*region, offset, count, datatype)?,

@@ -1,16 +1,18 @@
 //! The frames of one window to one rank. Short records are batched into one frame; long ones are built in place.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
-use weft_plugin_api::Peer;
 use weft_plugin_api::btl::{Channel, Label};
 use weft_plugin_api::links::Links;
+use weft_plugin_api::{Peer, copy_short};
+use zerocopy::IntoBytes;
 
-use crate::wire::{Head, Message, OVERHEAD, Prefix};
+use crate::wire::{Head, Message, OVERHEAD};
 
 /// The frame length that every transport takes.
 const SHORTEST_FRAME_LIMIT: usize = 256;
 const LABEL: Label = Label::new(Channel::Osc, 0);
+const HEAD: usize = size_of::<Head>();
 
 /// Where frames for one rank's window go.
 #[derive(Clone, Copy)]
@@ -21,15 +23,16 @@ pub struct Address {
 
 pub struct Outbox {
     peer: Peer,
-    head: Prefix,
     batch_size: usize,
-    /// Records that wait for others to join them.
-    batch: RefCell<Vec<u8>>,
+    /// The head, and records that wait for others to join them. It grows to what the batches need and the route takes.
+    frame: RefCell<Vec<u8>>,
+    /// How much of it is filled.
+    end: Cell<usize>,
 }
 
 impl Outbox {
     pub fn new(peer: Peer, head: Head, batch_size: usize) -> Self {
-        Self { peer, head: head.encode(), batch_size, batch: RefCell::default() }
+        Self { peer, batch_size, frame: RefCell::new(head.as_bytes().to_vec()), end: Cell::new(HEAD) }
     }
 
     /// The most data that a record should carry, once there is a route.
@@ -44,45 +47,46 @@ impl Outbox {
         len <= self.batch_size / 8
     }
 
-    /// Adds a record whose `len` bytes of data `fill` writes, unless there is no room now.
-    #[inline]
+    /// Adds a record whose `len` bytes of data `fill` writes, if it is short and the batch has room as it is.
+    #[inline(always)]
+    pub fn try_batch(&self, message: Message, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let (mut frame, start) = (self.frame.borrow_mut(), self.end.get());
+        let end = start + message.size(len);
+        let Some(record) = frame.get_mut(start..end).filter(|_| self.is_short(len)) else { return false };
+        fill(message.write(len, record));
+        self.end.set(end);
+        true
+    }
+
+    /// Adds any record, unless there is no room now.
     pub fn try_add(&self, links: &mut Links, message: Message, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
         let Some(room) = self.data_room(links) else { return false };
-        let prefix = message.encode(len);
-        let (prefix, is_short) = (prefix.bytes(), self.is_short(len));
-        let joins = is_short && self.batch.borrow().len() + prefix.len() + len <= self.batch_size.min(room);
+        let (size, is_short) = (message.size(len), self.is_short(len));
+        let joins = is_short && self.end.get() - HEAD + size <= self.batch_size.min(room);
         if !joins && !self.try_send(links) {
             return false;
         }
+        let mut frame = self.frame.borrow_mut();
         if !is_short {
-            return self.try_frame(links, prefix, len, fill);
+            return links.send(self.peer, LABEL, HEAD + size, |out| {
+                let (head, record) = out.split_at_mut(HEAD);
+                head.copy_from_slice(&frame[..HEAD]);
+                fill(message.write(len, record));
+            });
         }
-        let mut batch = self.batch.borrow_mut();
-        batch.extend_from_slice(prefix);
-        let start = batch.len();
-        batch.resize(start + len, 0);
-        fill(&mut batch[start..]);
-        true
+        let needed = frame.len().max(self.end.get() + size);
+        frame.resize(needed, 0);
+        drop(frame);
+        self.try_batch(message, len, fill)
     }
 
     /// Sends the batch, and says whether it is gone.
     #[inline]
     pub fn try_send(&self, links: &mut Links) -> bool {
-        let mut batch = self.batch.borrow_mut();
-        if !batch.is_empty() && self.try_frame(links, &batch, 0, |_| {}) {
-            batch.clear();
+        let end = self.end.get();
+        if end > HEAD && links.send(self.peer, LABEL, end, |out| copy_short(&self.frame.borrow()[..end], out)) {
+            self.end.set(HEAD);
         }
-        batch.is_empty()
-    }
-
-    #[inline]
-    fn try_frame(&self, links: &mut Links, front: &[u8], len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let head = self.head.bytes();
-        links.send(self.peer, LABEL, head.len() + front.len() + len, |frame| {
-            let (start, data) = frame.split_at_mut(head.len() + front.len());
-            start[..head.len()].copy_from_slice(head);
-            start[head.len()..].copy_from_slice(front);
-            fill(data);
-        })
+        self.end.get() == HEAD
     }
 }

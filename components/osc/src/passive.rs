@@ -106,10 +106,7 @@ impl Window {
 
     #[inline(always)]
     fn check_passive(&self) -> Result {
-        match self.epoch.get() {
-            Epoch::Locks | Epoch::LockAll { .. } => Ok(()),
-            other => Err(not_passive(other)),
-        }
+        if self.epoch.get().is_passive() { Ok(()) } else { Err(not_passive(self.epoch.get())) }
     }
 
     /// Completes the accesses to `rank` here, and with `at_target` there too.

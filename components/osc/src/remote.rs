@@ -11,7 +11,7 @@ use weft_plugin_api::btl::Channel;
 use weft_plugin_api::links::Links;
 
 use crate::access::Location;
-use crate::cells::Update;
+use crate::cells::{Fold, Update};
 use crate::link::{Outbound, Stream, TYPE_SLOTS};
 use crate::single_copy::Direction;
 use crate::window::{Way, Window};
@@ -34,10 +34,21 @@ impl Window {
     }
 
     /// Adds a record to what goes to `rank`. `fill` runs at the moment when the record takes its place in the order.
-    #[inline]
+    #[inline(always)]
     fn add(&self, rank: u32, message: Message, len: usize, mut fill: impl FnMut(&mut [u8])) {
         let outbox = &self.link(rank).outbox;
-        self.with_room(rank, |links| outbox.try_add(links, message, len, &mut fill));
+        if !outbox.try_batch(message, len, &mut fill) {
+            self.with_room(rank, |links| outbox.try_add(links, message, len, &mut fill));
+        }
+    }
+
+    /// Has the next turn of progress send what is batched for `rank`.
+    #[inline]
+    pub(crate) fn send_soon(&self, rank: u32) {
+        if !self.link(rank).scheduled.replace(true) {
+            self.registration.owe(rank);
+            self.runtime().schedule(Channel::Osc);
+        }
     }
 
     /// Sends what is batched for `rank`.
@@ -88,11 +99,10 @@ impl Window {
             access(&|part| piece(offset, Some(shape), part));
             describing.set(false);
         }
-        if !link.outbox.is_short(len) {
-            self.send(at.rank);
-        } else if !link.scheduled.replace(true) {
-            self.registration.owe(at.rank);
-            self.runtime().schedule(Channel::Osc);
+        if link.outbox.is_short(len) {
+            self.send_soon(at.rank)
+        } else {
+            self.send(at.rank)
         }
         Ok(())
     }
@@ -145,10 +155,10 @@ impl Window {
     #[inline(never)]
     pub(crate) fn send_accumulate(&self, update: &Update, at: &Location, len: usize) -> Result {
         let outbound = self.outbound(at.rank);
-        let (operation, basic) = (update.operation.handle(), update.basic.handle());
+        let Fold { operation, basic, reduction } = update.fold;
         let action = Action::Accumulate { operation, basic, fetch: update.result.is_some() };
         self.with_pieces(at, len, |piece| {
-            for part in self.fragments(at.rank, len, update.reduction.unit()) {
+            for part in self.fragments(at.rank, len, reduction.unit()) {
                 self.add(at.rank, Message::Access(action, piece(&part)), update.input_within(part.len()), |out| {
                     update.input.pack_for_peer(part.start.min(update.input.len()), out);
                     match update.result {
@@ -171,11 +181,13 @@ impl Window {
     }
 
     /// Has `rank` confirm all that was sent to it.
+    #[inline]
     pub(crate) fn ask_confirmation(&self, rank: u32) {
         self.add(rank, Message::Flush, 0, |_| self.outbound(rank).asked(&Buffer::EMPTY, 0..0));
     }
 
     /// Waits for the results of accesses to `ranks`, and with `at_targets` until the writes are applied too.
+    #[inline]
     pub(crate) fn complete_frames(&self, ranks: &[u32], at_targets: bool) -> Result {
         for &rank in ranks {
             let outbound = self.outbound(rank);
@@ -218,6 +230,7 @@ impl Window {
         self.outbound(rank).answers.has_reached(ticket).then(|| self.take_refusal(rank))
     }
 
+    #[inline]
     fn take_refusal(&self, rank: u32) -> Result {
         self.outbound(rank).refused.take().map_or(Ok(()), |address| {
             let message = format!("an access at {address:#x} reached memory that rank {rank} has not attached");
@@ -228,14 +241,14 @@ impl Window {
 
 impl Outbound {
     #[inline]
-    fn wrote(&self) {
+    pub fn wrote(&self) {
         self.unconfirmed_writes.set(true);
         self.unconfirmed_frames.set(true);
     }
 
     /// Notes a request whose answer goes to the bytes `part` of `result`.
     #[inline]
-    fn asked(&self, result: &Buffer, part: Range<usize>) {
+    pub fn asked(&self, result: &Buffer, part: Range<usize>) {
         self.awaited.borrow_mut().push_back(Stream { buffer: result.clone(), rest: part });
         self.answers.expect();
         self.unconfirmed_writes.set(false);

@@ -13,7 +13,7 @@ use weft_runtime::Runtime;
 use crate::Result;
 use crate::access::Location;
 use crate::memory::Flag;
-use crate::window::{Epoch, Window};
+use crate::window::{Target, Window};
 
 #[derive(Clone, Copy)]
 pub enum Direction {
@@ -57,18 +57,19 @@ impl Opening {
     pub fn new(key: Key, waiting: SharedPlace) -> Self {
         Self { key, waiting, flag: OnceCell::new() }
     }
-
-    #[inline]
-    fn is_waiting(&self, runtime: &Runtime, peer: Peer) -> Result<bool> {
-        if let Some(flag) = self.flag.get() {
-            return Ok(flag.is_set());
-        }
-        let flag = Flag::attach(runtime.heap(), peer, self.waiting)?;
-        Ok(self.flag.get_or_init(|| flag).is_set())
-    }
 }
 
 impl Window {
+    /// Whether frames beat the transport's own copy, as far as is known. In an active epoch the target has to come
+    /// anyway. On a crowded host even a waiting one needs a core first.
+    #[inline(always)]
+    pub(crate) fn answers_soon(&self, target: &Target) -> bool {
+        target.opening.as_ref().is_none_or(|opening| {
+            !self.runtime().crowded()
+                && (!self.epoch.get().is_passive() || opening.flag.get().is_some_and(Flag::is_set))
+        })
+    }
+
     /// Copies `len` bytes without the target's help, if that is likely to be quicker. Says whether it did.
     #[inline]
     pub(crate) fn copy_alone(&self, direction: Direction, local: &Buffer, at: &Location, len: usize) -> Result<bool> {
@@ -77,12 +78,13 @@ impl Window {
         let (Some(opening), Some(local)) = (&target.opening, local.region().and_then(|all| all.part(0, len))) else {
             return Ok(false);
         };
-        // In an active epoch the target has to come anyway. On a crowded host even a waiting one needs a core first.
-        let is_passive = matches!(self.epoch.get(), Epoch::Locks | Epoch::LockAll { .. });
-        let is_slow = runtime.crowded() || is_passive && !opening.is_waiting(runtime, peer)?;
+        if self.epoch.get().is_passive() && opening.flag.get().is_none() {
+            let flag = Flag::attach(runtime.heap(), peer, opening.waiting)?;
+            opening.flag.get_or_init(|| flag);
+        }
         // It must not overtake the frames of an earlier epoch.
         let is_next = !outbound.unconfirmed_writes.get() && outbound.answers.is_even();
-        if !(is_slow && is_next && at.datatype.is_contiguous(at.count)) {
+        if self.answers_soon(target) || !is_next || !at.datatype.is_contiguous(at.count) {
             return Ok(false);
         }
         let offset = self.checked_offset(at)?.wrapping_add_signed(at.datatype.true_lb());

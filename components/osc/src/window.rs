@@ -32,6 +32,11 @@ pub(crate) enum Epoch {
 }
 
 impl Epoch {
+    #[inline(always)]
+    pub fn is_passive(self) -> bool {
+        matches!(self, Self::Locks | Self::LockAll { .. })
+    }
+
     pub fn describe(self) -> &'static str {
         match self {
             Self::None => "no epoch is open on this window",

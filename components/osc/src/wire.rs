@@ -1,18 +1,19 @@
 //! The frames of the one-sided channel: a [`Head`], then records, each a [`Message`] and its data.
-//! All but the data is in postcard's variable-length form, so that a small put and its flush share a cache line.
+//! A record starts with one to five words of 64 bits, so that a small put and its flush share a cache line. Both ends
+//! have the same byte order.
 //!
 //! Frames between two ranks arrive in order, and requests are answered in order. So no frame needs a number, and an
 //! answer also confirms all that was sent before its request.
 
-use serde::{Deserialize, Serialize};
+use weft_datatype::{Basic, Operation};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-const LONGEST_HEAD: usize = 16;
-/// The most bytes of a record that are not data.
-const LONGEST_PREFIX: usize = 72;
+const WORD: usize = size_of::<u64>();
 /// What a frame of one record needs beside the data.
-pub const OVERHEAD: usize = LONGEST_HEAD + LONGEST_PREFIX;
+pub const OVERHEAD: usize = size_of::<Head>() + 5 * WORD;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable)]
 pub struct Head {
     /// The receiver's number for the window.
     pub window: u32,
@@ -21,7 +22,7 @@ pub struct Head {
     pub sender_rank: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Message {
     Access(Action, Piece),
     /// Part of the description of a datatype, which later pieces name by its slot.
@@ -49,20 +50,19 @@ pub enum Message {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockKind {
     Shared,
     Exclusive,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Put,
     Get,
-    /// The operation and the type are handles of the standard ABI.
     Accumulate {
-        operation: u32,
-        basic: u32,
+        operation: Operation,
+        basic: Basic,
         fetch: bool,
     },
     /// The data is the expected value and then the new one.
@@ -76,7 +76,7 @@ impl Action {
 }
 
 /// `len` of the packed bytes that lie at `offset` in a window, from `position` on.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Piece {
     pub offset: usize,
     /// Absent when the bytes are contiguous.
@@ -86,65 +86,167 @@ pub struct Piece {
 }
 
 /// `count` elements of the datatype that was last described for `slot`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
     pub slot: u8,
     pub count: usize,
 }
 
-/// The bytes that go in front of a frame or of a record's data.
-pub struct Prefix {
-    bytes: [u8; LONGEST_PREFIX],
-    len: usize,
+/// A record's first word.
+#[repr(C)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+struct Lead {
+    kind: u8,
+    /// Small values whose meaning depends on the kind. An access has its [`Extent`] in the first.
+    small: [u8; 3],
+    data_len: u32,
 }
 
-impl Prefix {
-    #[inline]
-    fn of(value: &impl Serialize) -> Self {
-        let mut bytes = [0; LONGEST_PREFIX];
-        let len = postcard::to_slice(value, &mut bytes).expect("no prefix is longer than LONGEST_PREFIX").len();
-        Self { bytes, len }
-    }
+/// Whether an access says more than its offset: a piece's position, length and count. Higher values name a slot.
+struct Extent;
 
-    #[inline]
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..self.len]
+impl Extent {
+    const JUST_ITS_DATA: u8 = 0;
+    const CONTIGUOUS: u8 = 1;
+    const FIRST_SLOT: u8 = 2;
+
+    #[inline(always)]
+    fn of(piece: &Piece, data_len: usize) -> u8 {
+        match piece.shape {
+            None if piece.position == 0 && piece.len == data_len => Self::JUST_ITS_DATA,
+            None => Self::CONTIGUOUS,
+            Some(shape) => Self::FIRST_SLOT + shape.slot,
+        }
     }
+}
+
+mod kind {
+    pub const PUT: u8 = 0;
+    pub const GET: u8 = 1;
+    pub const ACCUMULATE: u8 = 2;
+    pub const FETCH: u8 = 3;
+    pub const SWAP: u8 = 4;
+    pub const DESCRIBE: u8 = 5;
+    pub const FLUSH: u8 = 6;
+    pub const ANSWER: u8 = 7;
+    pub const REFUSED: u8 = 8;
+    pub const LOCK: u8 = 9;
+    pub const GRANTED: u8 = 10;
+    pub const UNLOCK: u8 = 11;
+    pub const POST: u8 = 12;
+    pub const COMPLETE: u8 = 13;
+    pub const ARRIVE: u8 = 14;
+}
+
+#[inline(always)]
+fn take<T: FromBytes>(bytes: &mut &[u8]) -> Option<T> {
+    let (value, rest) = T::read_from_prefix(bytes).ok()?;
+    *bytes = rest;
+    Some(value)
+}
+
+#[inline(always)]
+fn give<T: IntoBytes + Immutable>(value: T, out: &mut [u8]) -> &mut [u8] {
+    let (front, rest) = out.split_at_mut(size_of::<T>());
+    front.copy_from_slice(value.as_bytes());
+    rest
 }
 
 impl Head {
-    #[inline]
-    pub fn encode(&self) -> Prefix {
-        Prefix::of(self)
-    }
-
     /// The head of a frame, and its records.
     #[inline]
-    pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
-        postcard::take_from_bytes(frame).ok()
+    pub fn decode(mut frame: &[u8]) -> Option<(Self, &[u8])> {
+        Some((take(&mut frame)?, frame))
     }
 }
 
 impl Message {
-    /// The start of a record with `len` bytes of data.
-    #[inline]
-    pub fn encode(&self, len: usize) -> Prefix {
-        Prefix::of(&(self, len))
+    /// The length of its record with `len` bytes of data.
+    #[inline(always)]
+    pub fn size(&self, len: usize) -> usize {
+        len + match self {
+            Self::Access(_, piece) if Extent::of(piece, len) != Extent::JUST_ITS_DATA => 5 * WORD,
+            Self::Access(..) | Self::Refused { .. } => 2 * WORD,
+            _ => WORD,
+        }
+    }
+
+    /// Writes the start of that record, and gives the room for the data.
+    #[inline(always)]
+    pub fn write<'a>(&self, len: usize, record: &'a mut [u8]) -> &'a mut [u8] {
+        let lead = |kind, small, record| give(Lead { kind, small, data_len: len as u32 }, record);
+        let exclusive = |lock| [u8::from(lock == LockKind::Exclusive), 0, 0];
+        match *self {
+            Self::Access(action, piece) => {
+                let (kind, operation, basic) = match action {
+                    Action::Put => (kind::PUT, 0, 0),
+                    Action::Get => (kind::GET, 0, 0),
+                    Action::Accumulate { operation, basic, fetch } => {
+                        (if fetch { kind::FETCH } else { kind::ACCUMULATE }, operation as u8, basic as u8)
+                    }
+                    Action::CompareAndSwap => (kind::SWAP, 0, 0),
+                };
+                let extent = Extent::of(&piece, len);
+                let rest = give(piece.offset, lead(kind, [extent, operation, basic], record));
+                let more = [piece.position, piece.len, piece.shape.map_or(0, |shape| shape.count)];
+                if extent == Extent::JUST_ITS_DATA { rest } else { give(more, rest) }
+            }
+            Self::Describe { slot, last } => lead(kind::DESCRIBE, [slot, last.into(), 0], record),
+            Self::Flush => lead(kind::FLUSH, [0; 3], record),
+            Self::Answer => lead(kind::ANSWER, [0; 3], record),
+            Self::Refused { address, answers } => give(address, lead(kind::REFUSED, [answers.into(), 0, 0], record)),
+            Self::Lock(lock) => lead(kind::LOCK, exclusive(lock), record),
+            Self::Granted => lead(kind::GRANTED, [0; 3], record),
+            Self::Unlock(lock) => lead(kind::UNLOCK, exclusive(lock), record),
+            Self::Post => lead(kind::POST, [0; 3], record),
+            Self::Complete => lead(kind::COMPLETE, [0; 3], record),
+            Self::Arrive { round } => lead(kind::ARRIVE, [round, 0, 0], record),
+        }
     }
 
     /// Takes the first of `records`.
-    #[inline]
+    #[inline(always)]
     pub fn take<'a>(records: &mut &'a [u8]) -> Option<(Self, &'a [u8])> {
-        let ((message, len), rest) = postcard::take_from_bytes(records).ok()?;
-        let (data, rest) = rest.split_at_checked(len)?;
-        *records = rest;
-        Some((message, data))
+        let Lead { kind, small: [first, second, third], data_len } = take(records)?;
+        let lock = if first == 0 { LockKind::Shared } else { LockKind::Exclusive };
+        let message = match kind {
+            kind::PUT..=kind::SWAP => {
+                let action = match kind {
+                    kind::PUT => Action::Put,
+                    kind::GET => Action::Get,
+                    kind::SWAP => Action::CompareAndSwap,
+                    _ => Action::Accumulate {
+                        operation: Operation::from_handle(second.into())?,
+                        basic: Basic::from_code(third)?,
+                        fetch: kind == kind::FETCH,
+                    },
+                };
+                let offset = take(records)?;
+                let [position, len, count] =
+                    if first == Extent::JUST_ITS_DATA { [0, data_len as usize, 0] } else { take(records)? };
+                let shape = first.checked_sub(Extent::FIRST_SLOT).map(|slot| Shape { slot, count });
+                Self::Access(action, Piece { offset, shape, position, len })
+            }
+            kind::DESCRIBE => Self::Describe { slot: first, last: second != 0 },
+            kind::FLUSH => Self::Flush,
+            kind::ANSWER => Self::Answer,
+            kind::REFUSED => Self::Refused { address: take(records)?, answers: first != 0 },
+            kind::LOCK => Self::Lock(lock),
+            kind::GRANTED => Self::Granted,
+            kind::UNLOCK => Self::Unlock(lock),
+            kind::POST => Self::Post,
+            kind::COMPLETE => Self::Complete,
+            kind::ARRIVE => Self::Arrive { round: first },
+            _ => return None,
+        };
+        Some((message, records.split_off(..data_len as usize)?))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::sample::select;
     use proptest::test_runner::RngSeed;
 
     use super::*;
@@ -156,14 +258,15 @@ mod tests {
             Just(Action::Put),
             Just(Action::Get),
             Just(Action::CompareAndSwap),
-            any::<(u32, u32, bool)>().prop_map(|(operation, basic, fetch)| Action::Accumulate {
-                operation,
-                basic,
-                fetch
-            }),
+            (select(&Operation::ALL[..]), select(Basic::ALL), any::<bool>())
+                .prop_map(|(operation, basic, fetch)| Action::Accumulate { operation, basic, fetch }),
         ];
-        let piece = any::<(usize, Option<(u8, usize)>, usize, usize)>().prop_map(|(offset, shape, position, len)| {
-            Piece { offset, shape: shape.map(|(slot, count)| Shape { slot, count }), position, len }
+        let (shape, number) = (prop::option::of((0..8_u8, any::<usize>())), || prop_oneof![0..3_usize, any::<usize>()]);
+        let piece = (any::<usize>(), shape, number(), number()).prop_map(|(offset, shape, position, len)| Piece {
+            offset,
+            shape: shape.map(|(slot, count)| Shape { slot, count }),
+            position,
+            len,
         });
         prop_oneof![
             4 => (action, piece).prop_map(|(action, piece)| Message::Access(action, piece)),
@@ -184,8 +287,13 @@ mod tests {
     }
 
     fn write((head, records): &(Head, Records)) -> Vec<u8> {
-        let records = records.iter().flat_map(|(message, data)| [message.encode(data.len()).bytes(), data].concat());
-        head.encode().bytes().iter().copied().chain(records).collect()
+        let records = records.iter().flat_map(|(message, data)| {
+            let mut record = vec![0; message.size(data.len())];
+            assert!(size_of::<Head>() + record.len() <= OVERHEAD + data.len());
+            message.write(data.len(), &mut record).copy_from_slice(data);
+            record
+        });
+        head.as_bytes().iter().copied().chain(records).collect()
     }
 
     fn read(bytes: &[u8]) -> Option<(Head, Records)> {
@@ -221,15 +329,5 @@ mod tests {
                 prop_assert_eq!(read(&write(&other)), Some(other));
             }
         }
-    }
-
-    #[test]
-    fn the_longest_head_and_prefix_fit() {
-        let shape = Some(Shape { slot: u8::MAX, count: usize::MAX });
-        let piece = Piece { offset: usize::MAX, shape, position: usize::MAX, len: usize::MAX };
-        let message = Message::Access(Action::Accumulate { operation: u32::MAX, basic: u32::MAX, fetch: true }, piece);
-        let head = Head { window: u32::MAX, sender_window: u32::MAX, sender_rank: u32::MAX };
-        assert!(head.encode().bytes().len() <= LONGEST_HEAD);
-        assert!(message.encode(usize::MAX).bytes().len() <= LONGEST_PREFIX);
     }
 }

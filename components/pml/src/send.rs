@@ -46,15 +46,15 @@ pub fn signal(links: &mut Links, to: Peer, label: Label, signal: Signal) -> bool
 }
 
 #[inline(always)]
-fn pack(limits: &Limits, data: &Buffer, position: usize, frame: &mut [u8]) {
-    if limits.shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
+fn pack(shares_memory: bool, data: &Buffer, position: usize, frame: &mut [u8]) {
+    if shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
 }
 
-/// Short fragments let the receiver start early, and long ones cost less for each byte, so the best length grows with
-/// the root of the stream's. They are made equal, in whole cache lines, so that no stream ends in a scrap.
+/// Short fragments let the receiver start early, and long ones cost less for each byte, so a long stream gets them twice
+/// as long. They are made equal, in whole cache lines, so that no stream ends in a scrap.
 fn fragment_for(limits: &Limits, len: usize) -> usize {
-    const MOST_GROWTH: usize = 2;
-    let growth = (len / (2 * limits.fragment)).isqrt().clamp(1, MOST_GROWTH);
+    const FRAGMENTS_IN_LONG_STREAM: usize = 8;
+    let growth = if len < FRAGMENTS_IN_LONG_STREAM * limits.fragment { 1 } else { 2 };
     let longest = limits.max_frame.min(growth * limits.fragment);
     (len + LINE).div_ceil((len + LINE).div_ceil(longest)).next_multiple_of(LINE).min(longest)
 }
@@ -70,26 +70,29 @@ impl Matcher {
     pub(crate) fn send_whole<const QUEUED: bool>(&mut self, links: &mut Links, header: &Header, data: &Buffer) -> bool {
         let state = self.peers.get(header.to);
         let spent = state.spent + cost(data.len());
-        let Some(&limits) = links.limits(header.to) else { return false };
-        if spent > self.credit
-            || !(QUEUED || state.errands.is_empty())
-            || data.len() > limits.fragment.min(limits.eager_limit)
-        {
+        let Some(lane) = links.lane(header.to) else { return false };
+        let Limits { fragment, eager_limit, shares_memory, .. } = *lane.limits();
+        if spent > self.credit || !(QUEUED || state.errands.is_empty()) || data.len() > fragment.min(eager_limit) {
             return false;
         }
         let (label, trailer) = match header.stamp {
             0 => (kind::WHOLE, size_of::<Name>()),
             _ => (kind::STAMPED, WHOLE_OVERHEAD),
         };
-        let sent = links.send(header.to, label, data.len() + trailer, |frame| {
-            let (bytes, trailer) = frame.split_at_mut(data.len());
-            pack(&limits, data, 0, bytes);
-            let (name, stamp) = trailer.split_at_mut(size_of::<Name>());
-            name.copy_from_slice(Name::from(header.envelope.copied()).as_bytes());
-            if header.stamp != 0 {
-                stamp.copy_from_slice(header.stamp.as_bytes());
-            }
-        });
+        let sent = lane.send(
+            label,
+            data.len() + trailer,
+            #[inline(always)]
+            |frame| {
+                let (bytes, trailer) = frame.split_at_mut(data.len());
+                pack(shares_memory, data, 0, bytes);
+                let (name, stamp) = trailer.split_at_mut(size_of::<Name>());
+                name.copy_from_slice(Name::from(header.envelope.copied()).as_bytes());
+                if header.stamp != 0 {
+                    stamp.copy_from_slice(header.stamp.as_bytes());
+                }
+            },
+        );
         if sent {
             state.spent = spent;
         }
@@ -145,7 +148,7 @@ impl Matcher {
             let fragment = fragment_for(&limits, *end);
             while position < end {
                 let len = aligned(fragment, &send.data, *position).min(*end - *position);
-                if !links.send(to, kind::DATA, len, |frame| pack(&limits, &send.data, *position, frame)) {
+                if !links.send(to, kind::DATA, len, |frame| pack(limits.shares_memory, &send.data, *position, frame)) {
                     return false;
                 }
                 *position += len;
@@ -189,7 +192,7 @@ impl Matcher {
             let (front, back) = frame.split_at_mut(front);
             match &key {
                 Some(key) => front.copy_from_slice(key.0.as_bytes()),
-                None => pack(&limits, &data, 0, front),
+                None => pack(limits.shares_memory, &data, 0, front),
             }
             back.copy_from_slice(announce.as_bytes());
         });

@@ -71,14 +71,15 @@ impl Export<'_> {
         // Fortran's own forms go by the names that the program used.
         let shown_name = name.replace("X_Weft_", "_");
         let body = format!(
-            "static CALL: Call = Call::new({shown_name:?});\nconst WIDE: bool = {};\n\
+            "const WIDE: bool = {};\n\
              let outcome = (|| -> Result<()> {{\n{entry};\n{before}\
              let outcome: Result<_> = {expression};\n{always}let {} = outcome?;\n{after}Ok(())\n}})();\n\
              match outcome {{ Ok(()) => 0, Err(error) => {failure} }}",
             self.wide,
             self.output_pattern(),
         );
-        twins(&name, &signature, "i32", &body)
+        let call = format!("static CALL: Call = Call::new({shown_name:?});\n");
+        twins(&name, &signature, "i32", &(call + &self.behind_shortcut(&signature, body)))
     }
 
     fn body(&self) -> Body {
@@ -205,14 +206,17 @@ pub(crate) fn handle_type(family: Family, kind: &HandleKind) -> &'static str {
 
 /// A function under its `PMPI_` name, and the `MPI_` name that a tool may replace.
 fn twins(name: &str, signature: &[(String, &str)], returns: &str, body: &str) -> String {
+    let (parameters, arguments) = lists(signature);
+    let head = "#[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn";
+    let tail = format!("{name}({parameters}) -> {returns}");
+    format!("\n#[inline(never)]\n{head} P{tail} {{\n{body}\n}}\n{head} {tail} {{ P{name}({arguments}) }}\n")
+}
+
+/// A function's parameters as it declares them, and as it passes them on.
+pub(crate) fn lists(signature: &[(String, &str)]) -> (String, String) {
     let parameters: Vec<_> = signature.iter().map(|(name, c_type)| format!("{name}: {c_type}")).collect();
     let arguments: Vec<_> = signature.iter().map(|(name, _)| name.as_str()).collect();
-    let head = "#[unsafe(no_mangle)]\npub unsafe extern \"C-unwind\" fn";
-    let tail = format!("{name}({}) -> {returns}", parameters.join(", "));
-    format!(
-        "\n#[inline(never)]\n{head} P{tail} {{\n{body}\n}}\n{head} {tail} {{ P{name}({}) }}\n",
-        arguments.join(", ")
-    )
+    (parameters.join(", "), arguments.join(", "))
 }
 
 /// Handles and statuses to and from Fortran's form, which is also that of `MPI_Comm_toint`.

@@ -12,6 +12,7 @@ mod inputs;
 pub mod kind;
 mod outputs;
 mod parse;
+mod shortcut;
 pub mod table;
 
 pub use c::header;

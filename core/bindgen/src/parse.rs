@@ -26,6 +26,7 @@ fn function(chapter: &'static str, line: &str, earlier: &[Function]) -> Result<F
     if let Some((name, original)) = line.split_once(" == ").filter(|(name, _)| !name.contains('(')) {
         return Ok(Function { name: name.to_owned(), chapter, ..find(original)?.clone() });
     }
+    let (line, shortcut) = split_off(line, " shortcut ");
     let (signature, meaning) = split_off(line, "=");
     let (signature, returns) = split_off(signature, "->");
     let (name, list) = enclosed(signature, '(', ')').ok_or("the parameters are missing")?;
@@ -39,7 +40,7 @@ fn function(chapter: &'static str, line: &str, earlier: &[Function]) -> Result<F
     if parameters.iter().any(|p| p.kind.name() == "request" && p.direction == Direction::Out) {
         parameters.iter_mut().filter(|p| p.kind.is_choice()).for_each(|p| p.asynchronous = true);
     }
-    let function = Function { name: name.to_owned(), chapter, parameters, returns, meaning };
+    let function = Function { name: name.to_owned(), chapter, parameters, returns, meaning, shortcut };
     for parameter in &function.parameters {
         let length = if let Shape::Array(length) = &parameter.shape { Some(length) } else { None };
         let mut named = parameter.uses.iter().chain(length).chain(&parameter.condition);

@@ -60,6 +60,8 @@ pub struct Function {
     /// `double` or `aint`, where it returns no error code.
     pub returns: Option<String>,
     pub meaning: Option<String>,
+    /// The engine function that is tried first.
+    pub shortcut: Option<String>,
 }
 
 /// Every function of the table. Panics on a faulty line, naming it: this runs while Weft is built.

@@ -49,8 +49,14 @@ macro_rules! predefined {
 
             /// The type with this handle in the standard ABI.
             #[inline]
-            pub const fn from_handle(handle: u32) -> Option<Basic> {
-                match handle.wrapping_sub(FIRST_HANDLE) {
+            pub fn from_handle(handle: u32) -> Option<Basic> {
+                Basic::from_code(handle.wrapping_sub(FIRST_HANDLE).try_into().ok()?)
+            }
+
+            /// The inverse of `as u8`.
+            #[inline]
+            pub const fn from_code(code: u8) -> Option<Basic> {
+                match code {
                     $($code => Some(Basic::$variant),)*
                     _ => None,
                 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use weft_datatype::Type;
-use weft_plugin_api::Buffer;
+use weft_plugin_api::{Buffer, Region};
 
 use crate::{Address, Count, Datatype, Process, Result};
 
@@ -22,9 +22,9 @@ impl Data {
     ///
     /// # Safety
     /// The memory must stay valid, as MPI requires of its user, until every operation on it has completed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(_: &Process, address: Address, count: Count, datatype: Rc<Datatype>, name: &str) -> Result<Self> {
-        if datatype.plain_size() == 0 || address.0 == 0 || count > i32::MAX as usize {
+        if datatype.plain_len(count).is_none() || address.0 == 0 {
             check(address, count, &datatype, name)?;
         }
         Ok(Self { address, count, datatype })
@@ -56,7 +56,7 @@ impl Data {
         self.count * self.map().size()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn buffer(&self) -> Buffer {
         let base = self.address.0 as *mut u8;
         // SAFETY: `new`'s caller vouched for this memory.
@@ -66,6 +66,23 @@ impl Data {
                 size => Buffer::contiguous(base, size * self.count),
             }
         }
+    }
+}
+
+/// Data that is one run of bytes, as a shortcut takes it.
+#[derive(Clone, Copy)]
+pub struct PlainData<'a> {
+    pub(crate) bytes: Region,
+    pub(crate) datatype: &'a Datatype,
+}
+
+impl<'a> PlainData<'a> {
+    /// # Safety
+    /// As for [`Data::new`].
+    #[inline(always)]
+    pub unsafe fn new(address: Address, count: Count, datatype: &'a Datatype) -> Option<Self> {
+        // SAFETY: by this function's contract.
+        Some(Self { bytes: unsafe { Region::new(address.0 as *mut u8, datatype.plain_len(count)?) }, datatype })
     }
 }
 

@@ -121,12 +121,14 @@ impl<T: Kind, V> Default for Slots<T, V> {
 impl<T: Kind, V> Slots<T, V> {
     #[inline]
     pub fn get(&self, handle: Handle<T>) -> Option<&V> {
-        self.slots.get(handle.index()).filter(|slot| slot.handle == handle)?.value.as_ref()
+        let slot = self.slots.get(handle.index())?;
+        if slot.handle == handle { slot.value.as_ref() } else { None }
     }
 
     #[inline]
     pub fn get_mut(&mut self, handle: Handle<T>) -> Option<&mut V> {
-        self.slots.get_mut(handle.index()).filter(|slot| slot.handle == handle)?.value.as_mut()
+        let slot = self.slots.get_mut(handle.index())?;
+        if slot.handle == handle { slot.value.as_mut() } else { None }
     }
 
     #[inline(always)]
@@ -156,21 +158,10 @@ impl<T: Kind, V> Slots<T, V> {
         Ok(index)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, handle: Handle<T>) -> Option<V> {
-        self.vacate(handle, Option::take)?
-    }
-
-    /// Drops the value where it lies, which is faster than moving it out. Its drop must not use these slots.
-    #[inline(always)]
-    pub fn discard(&mut self, handle: Handle<T>) {
-        self.vacate(handle, |value| *value = None);
-    }
-
-    #[inline(always)]
-    fn vacate<R>(&mut self, handle: Handle<T>, empty: impl FnOnce(&mut Option<V>) -> R) -> Option<R> {
-        let slot = self.slots.get_mut(handle.index()).filter(|slot| slot.handle == handle && slot.value.is_some())?;
-        let value = empty(&mut slot.value);
+        let slot = self.slots.get_mut(handle.index()).filter(|slot| slot.handle == handle)?;
+        let value = slot.value.take()?;
         if !handle.is_predefined() {
             slot.handle.0 = handle.0.wrapping_add(NEXT_GENERATION) | MADE_BY_USER;
             self.vacant.push(handle.index() as u32);
@@ -201,7 +192,16 @@ impl<T: Kind> Default for Table<T> {
 impl<T: Object> Table<T> {
     #[inline]
     pub fn get(&self, handle: Handle<T>) -> Option<Rc<T>> {
-        self.0.borrow().get(handle).cloned()
+        // SAFETY: the reference ends with the clone.
+        unsafe { self.glance(handle) }.cloned()
+    }
+
+    /// # Safety
+    /// The table does not change while the reference is used.
+    #[inline(always)]
+    unsafe fn glance(&self, handle: Handle<T>) -> Option<&Rc<T>> {
+        // SAFETY: by this function's contract.
+        unsafe { self.0.try_borrow_unguarded() }.ok()?.get(handle)
     }
 
     /// Gives a predefined handle its object.
@@ -234,6 +234,16 @@ impl Process {
     #[inline]
     pub fn get<T: Object>(&self, handle: Handle<T>, name: &str) -> Result<Rc<T>> {
         T::table(self).get(handle).ok_or_else(|| self.bad_handle(handle, name))
+    }
+
+    /// The object, without counting the use.
+    ///
+    /// # Safety
+    /// While the reference is used, the lock is not let go and no handle is made or freed.
+    #[inline(always)]
+    pub unsafe fn glance<T: Object>(&self, handle: Handle<T>) -> Option<&T> {
+        // SAFETY: by this function's contract.
+        unsafe { T::table(self).glance(handle) }.map(|object| &**object)
     }
 
     #[inline]

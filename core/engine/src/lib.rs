@@ -36,7 +36,7 @@ pub mod window;
 
 pub use attribute::{AttributeValue, Keyval};
 pub use comm::Comm;
-pub use data::Data;
+pub use data::{Data, PlainData};
 pub use datatype::Datatype;
 pub use error::{Error, Result};
 pub use errors::{Class, Errhandler, ErrorCode, Subject};
@@ -47,7 +47,7 @@ pub use info::Info;
 pub use instance::Instance;
 pub use op::Op;
 pub use p2p::Message;
-pub use process::{Process, enter};
+pub use process::{Process, enter, enter_at_once};
 pub use request::{Request, Statuses};
 pub use session::Session;
 pub use values::{Address, Aint, Comparison, Count, Offset, Rank, Status, Tag, ThreadLevel};

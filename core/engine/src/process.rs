@@ -61,6 +61,12 @@ pub fn enter() -> Guard<Process> {
     PROCESS.enter(Process::new)
 }
 
+/// The same, if that takes only a few plain loads and stores.
+#[inline(always)]
+pub fn enter_at_once() -> Option<Guard<Process>> {
+    PROCESS.enter_at_once()
+}
+
 impl Process {
     #[cold]
     fn new() -> Self {

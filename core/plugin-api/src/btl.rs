@@ -61,7 +61,8 @@ pub struct Limits {
     pub eager_limit: usize,
     /// Whether its peers can map each other's memory. Collectives and windows then bypass it.
     pub shares_memory: bool,
-    /// Whether a poll that finds nothing costs a system call or so. While idle it is then polled only now and then.
+    /// Whether it is polled only now and then while nothing is sent or arrives on it. That suits one whose empty
+    /// polls cost a system call.
     pub costly_poll: bool,
     /// Whether it can hold committed frames back, so that it needs [`Btl::push`].
     pub holds_frames: bool,

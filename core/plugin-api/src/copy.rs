@@ -31,6 +31,7 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         match len {
             8..=16 => ends::<u64>(from, to, len),
             17..=32 => ends::<u128>(from, to, len),
+            33..=64 => ends::<[u128; 2]>(from, to, len),
             4..8 => ends::<u32>(from, to, len),
             0 => {}
             1 => *to = *from,
@@ -38,6 +39,14 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             _ => ptr::copy_nonoverlapping(from, to, len),
         }
     }
+}
+
+/// As [`slice::copy_from_slice`], and faster for up to a cache line.
+#[inline(always)]
+pub fn copy_short(from: &[u8], to: &mut [u8]) {
+    assert!(from.len() == to.len());
+    // SAFETY: they have one length, and cannot overlap.
+    unsafe { copy(from.as_ptr(), to.as_mut_ptr(), to.len()) }
 }
 
 /// Copies into memory that another core has read, and will read again.

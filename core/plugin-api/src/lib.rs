@@ -36,6 +36,7 @@ pub use tracing;
 
 pub use btl::{Btl, BtlV1};
 pub use buffer::Buffer;
+pub use copy::copy_short;
 pub use error::{Error, Fallible, Result};
 pub use export::{Extension, Note, Open, OpenBtl, OpenPml, Plugin, PluginRef, open_btl, open_pml};
 pub use guard::{Guarded, silence_panics};

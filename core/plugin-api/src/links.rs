@@ -66,6 +66,8 @@ pub struct Links {
     pub wanted: RVec<Peer>,
     /// Whether a transport may be holding frames back.
     pub unpushed: bool,
+    /// A bit for each link that was used lately. The core clears them.
+    pub used: u64,
     /// One-sided calls whose `Done` event has yet to come.
     pub pending: usize,
 }
@@ -99,21 +101,22 @@ impl Links {
         Some(&self.reach(peer)?.0.limits)
     }
 
-    /// Sends a frame of `len` bytes that `fill` writes in place. False means no room now, or a frame too long.
+    /// The way to `peer`, once it has a route.
+    #[inline(always)]
+    pub fn lane(&mut self, peer: Peer) -> Option<Lane<'_>> {
+        let Route { link: index, endpoint } = *self.routes.get(peer.index())?;
+        let link = self.links.get_mut(index as usize)?;
+        self.used |= 1u64.wrapping_shl(index);
+        Some(Lane { link, endpoint, unpushed: &mut self.unpushed })
+    }
+
+    /// As [`Lane::send`], to any peer.
     #[inline(always)]
     pub fn send(&mut self, peer: Peer, label: Label, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
-        let Some((link, endpoint)) = self.reach(peer) else { return self.route(peer) == Route::CLOSED };
-        if len > link.limits.max_frame {
-            return false;
+        match self.lane(peer) {
+            Some(lane) => lane.send(label, len, fill),
+            None => self.reach(peer).is_none() && self.route(peer) == Route::CLOSED,
         }
-        let Some(mut frame) = link.btl.reserve(endpoint, label, len).into_option() else { return false };
-        fill(&mut frame);
-        // The core pushes before it returns from any call that must not leave frames behind.
-        link.btl.commit(true);
-        link.sent.count_frame(len);
-        let held = link.limits.holds_frames;
-        self.unpushed |= held;
-        true
     }
 
     /// Ends the sleep of a peer that has a route.
@@ -171,8 +174,39 @@ impl Links {
         let Some((link, endpoint)) = self.reach(peer) else { return Ok(Started::NoRoom) };
         let (started, held) = (start(link, Remote { endpoint, key, offset }), link.limits.holds_frames);
         self.unpushed |= held;
+        self.used |= 1u64.wrapping_shl(self.route(peer).link);
         self.pending += usize::from(started == Ok(Started::Pending));
         started
+    }
+}
+
+/// The transport and endpoint of one peer.
+pub struct Lane<'a> {
+    link: &'a mut Link,
+    endpoint: Endpoint,
+    unpushed: &'a mut bool,
+}
+
+impl Lane<'_> {
+    #[inline(always)]
+    pub fn limits(&self) -> &Limits {
+        &self.link.limits
+    }
+
+    /// Sends a frame of `len` bytes that `fill` writes in place. False means no room now, or a frame too long.
+    #[inline(always)]
+    pub fn send(self, label: Label, len: usize, fill: impl FnOnce(&mut [u8])) -> bool {
+        let Self { link, endpoint, unpushed } = self;
+        if len > link.limits.max_frame {
+            return false;
+        }
+        let Some(mut frame) = link.btl.reserve(endpoint, label, len).into_option() else { return false };
+        fill(&mut frame[..len]);
+        // The core pushes before it returns from any call that must not leave frames behind.
+        link.btl.commit(true);
+        link.sent.count_frame(len);
+        *unpushed |= link.limits.holds_frames;
+        true
     }
 }
 

@@ -9,6 +9,7 @@ use weft_plugin_api::pml::{Delivered, Header, Slot, Token, Wiring};
 use weft_plugin_api::{Buffer, Peer, PmlV1, Result};
 
 use crate::directory::Directory;
+use crate::pace::Pace;
 use crate::task::Tasks;
 
 /// Watchers that are no task: the transfer's owner has let it go.
@@ -33,15 +34,6 @@ pub trait Listener {
     fn progress(&self, links: &mut Links) -> Result<bool>;
 }
 
-/// When a transport with costly polls is polled.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Pace {
-    /// Turns until its next poll.
-    skip: u32,
-    /// Empty polls left before it counts as idle.
-    warmth: u32,
-}
-
 pub(crate) struct Fabric {
     pub wiring: Wiring,
     /// Absent before it opens and after it closes.
@@ -50,9 +42,7 @@ pub(crate) struct Fabric {
     pub listeners: [Option<Rc<dyn Listener>>; 4],
     /// A bit for each channel whose `progress` has work.
     pub busy: u8,
-    /// By link.
-    pub paces: Vec<Pace>,
-    pub idle_interval: u32,
+    pace: Pace,
     pub armed: bool,
     pub free_tokens: Vec<Token>,
     pub detached_sends: usize,
@@ -66,17 +56,13 @@ pub(crate) const fn bit(channel: Channel) -> u8 {
 }
 
 impl Fabric {
-    /// Empty polls after which a transport counts as idle.
-    const WARMTH: u32 = 2000;
-
     pub fn new(directory: Rc<Directory>, idle_interval: u32) -> Self {
         Self {
             wiring: Wiring::default(),
             pml: None,
             listeners: Default::default(),
             busy: 0,
-            paces: Vec::new(),
-            idle_interval,
+            pace: Pace::new(idle_interval),
             armed: false,
             free_tokens: Vec::new(),
             detached_sends: 0,
@@ -119,21 +105,15 @@ impl Fabric {
 
     /// Says whether nothing is held back any longer.
     pub fn push(&mut self) -> bool {
-        let mut pushed = true;
-        for (link, pace) in self.wiring.links.links.iter_mut().zip(&mut self.paces) {
-            if link.limits.holds_frames {
-                pushed &= link.btl.push();
-                // An answer is likely.
-                *pace = Pace { skip: 0, warmth: Self::WARMTH };
-            }
-        }
+        let holding = self.wiring.links.links.iter_mut().filter(|link| link.limits.holds_frames);
+        let pushed = holding.fold(true, |pushed, link| link.btl.push() && pushed);
         self.wiring.links.unpushed = !pushed;
         pushed
     }
 
     /// Makes the next turn poll every transport.
     pub fn hasten(&mut self) {
-        self.paces.iter_mut().for_each(|pace| pace.skip = 0);
+        self.pace.hasten();
     }
 
     /// Takes at most one event from each transport, so that a stream of messages meets its receives one by one
@@ -144,21 +124,13 @@ impl Fabric {
             self.disarm();
         }
         self.burst = None;
-        let mut found = false;
-        let Self { wiring: Wiring { links, completions }, pml, listeners, busy, directory, .. } = self;
-        for (link, pace) in links.links.iter_mut().zip(&mut self.paces) {
-            if pace.skip > 0 {
-                pace.skip -= 1;
-                continue;
-            }
+        let Self { wiring: Wiring { links, completions }, pml, listeners, busy, directory, pace, .. } = self;
+        let (mut due, mut found) = (pace.due(links), false);
+        while let Some(link) = links.links.get_mut(due.trailing_zeros() as usize) {
+            let own_bit = due & due.wrapping_neg();
+            due ^= own_bit;
             match link.btl.poll() {
-                Event::None => {
-                    if link.limits.costly_poll {
-                        pace.warmth = pace.warmth.saturating_sub(1);
-                        pace.skip = if pace.warmth == 0 { self.idle_interval } else { 0 };
-                    }
-                    continue;
-                }
+                Event::None => continue,
                 Event::Frame { from, label, bytes } => {
                     link.received.count_frame(bytes.len());
                     let delivered = match (label.channel(), &mut *pml) {
@@ -184,7 +156,7 @@ impl Fabric {
                 Event::Failed { peer, cause } => lost(directory, peer, cause.as_str()),
                 Event::Busy => {}
             }
-            pace.warmth = Self::WARMTH;
+            links.used |= own_bit;
             found = true;
         }
         found

@@ -11,6 +11,7 @@ mod helper;
 mod lifecycle;
 mod lock;
 mod members;
+mod pace;
 mod plugins;
 mod services;
 mod task;

@@ -10,7 +10,7 @@ use weft_plugin_api::btl::Channel;
 use weft_plugin_api::links::Link;
 use weft_plugin_api::{BtlV1, Error, Host, PluginRef, Result};
 
-use crate::fabric::Pace;
+use crate::pace::MOST_LINKS;
 use crate::{Runtime, plugins};
 
 /// The open btl framework.
@@ -75,8 +75,12 @@ impl Runtime {
         let Some(btl) = self.open_plugin::<BtlV1>(choice)? else { return Ok(()) };
         self.add_to_card(&choice.component.name, btl.address().into());
         let mut fabric = self.fabric.borrow_mut();
+        if fabric.wiring.links.links.len() == MOST_LINKS {
+            return Err(Error::new(format_args!(
+                "at most {MOST_LINKS} btl components can be open: name fewer in --mca btl"
+            )));
+        }
         fabric.wiring.links.links.push(Link::new(btl));
-        fabric.paces.push(Pace::default());
         Ok(())
     }
 

@@ -60,7 +60,7 @@ pub(crate) struct Tasks {
 impl Tasks {
     #[inline]
     pub fn any_queued(&self) -> bool {
-        !self.queue.borrow().is_empty()
+        !self.queue.borrow_mut().is_empty()
     }
 
     pub fn wake(&self, watcher: u32) {

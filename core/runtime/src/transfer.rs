@@ -57,7 +57,7 @@ impl Runtime {
     /// the helper thread see to the rest. A call that completes a request without waiting calls this.
     #[inline(always)]
     pub fn push(&self) {
-        if self.fabric.borrow().has_unsent() {
+        if self.fabric.borrow_mut().has_unsent() {
             self.push_waiting();
         }
     }
@@ -149,21 +149,25 @@ impl Transfer {
     /// Makes no progress by itself.
     #[inline(always)]
     pub fn test(&self) -> Option<Outcome> {
-        self.is_complete().then(|| self.runtime.fabric.borrow().wiring.completions.slots[self.token.0 as usize].outcome)
+        // Unlike a shared borrow, this one leaves no trace in the code.
+        let slot = self.runtime.fabric.borrow_mut().wiring.completions.slots[self.token.0 as usize];
+        if !slot.complete && self.runtime.stalled() {
+            self.runtime.note(Awaited::Transfer(self.token));
+        }
+        slot.complete.then_some(slot.outcome)
     }
 
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
-        let complete = self.runtime.fabric.borrow().wiring.completions.slots[self.token.0 as usize].complete;
-        if !complete && self.runtime.stalled() {
-            self.runtime.note(Awaited::Transfer(self.token));
-        }
-        complete
+        self.test().is_some()
     }
 
     #[inline(always)]
     pub fn wait(&self) -> Outcome {
-        self.runtime.wait_for(|| self.test())
+        self.runtime.wait_for(
+            #[inline(always)]
+            || self.test(),
+        )
     }
 
     /// It completes either way, and its outcome says whether it was cancelled.

@@ -52,7 +52,8 @@ impl Btl for Loopback {
             fragment: MAX_FRAME / 4,
             eager_limit: MAX_FRAME,
             shares_memory: false,
-            costly_poll: false,
+            // Nothing arrives but what was sent.
+            costly_poll: true,
             holds_frames: false,
         }
     }

@@ -1,116 +1,183 @@
 //! Receiving: this process's inbox and the fast rings that senders have moved to.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 use weft_plugin_api::btl::{Event, Label};
-use weft_plugin_api::{Host, Peer};
+use weft_plugin_api::{Host, Peer, prefetch};
 
-use crate::outbound::{LEFT, MOVED};
+use crate::baton::Side;
+use crate::outbound::{LEFT, MOVED, Outbound};
+use crate::pairing::Pairing;
 use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader};
 use crate::segment::{INBOX, Segment};
 
+/// How many frames in a row one sender gets, before the others are asked.
+const TURN: u32 = 16;
+
 struct FastRing {
     reader: Reader,
+    /// The lower name of a pair is the baton's host, and watches it from the start.
+    pairing: Option<Rc<Pairing>>,
+    is_host: bool,
     from: Peer,
+    epoch: u32,
     bit: u8,
+}
+
+#[derive(Clone, Copy)]
+enum Found {
+    InSlot(Mark),
+    InBaton(Mark),
+}
+
+impl FastRing {
+    #[inline(always)]
+    fn peek(&self) -> Option<Found> {
+        let in_slot = self.reader.peek();
+        let in_baton = self.pairing.as_ref().and_then(|pairing| pairing.baton.peek(self.reader.stamp()));
+        in_baton.map(Found::InBaton).or(in_slot.map(Found::InSlot))
+    }
 }
 
 pub struct Inbound {
     inbox: Reader,
     rings: Vec<FastRing>,
-    /// Where the next poll starts, so that no sender starves the others. One past the rings is the inbox.
-    turn: usize,
-    /// The ring of the last frame, numbered as `turn` is, if it must be released.
-    owed: Option<usize>,
+    /// The ring of the last frame. Any number past the rings is the inbox.
+    last: usize,
+    /// Whether that ring must be released.
+    owes_release: bool,
+    /// Whether the last frame just missed fitting in its slot. The next is likely to be alike.
+    awaits_bulk: bool,
     /// Polls in a row that found a frame.
     streak: u32,
-    /// The ring of the last frame, if that just missed fitting in its slot. The next is likely to be alike.
-    awaited: Option<usize>,
-    pub segment: Segment,
+    pub segment: Rc<Segment>,
 }
 
 impl Inbound {
     pub fn new(segment: Segment) -> Self {
         // SAFETY: the reader is stored beside the segment.
         let inbox = Reader::new(unsafe { segment.ring(INBOX) });
-        Self { inbox, rings: Vec::new(), turn: 0, owed: None, streak: 0, awaited: None, segment }
+        let segment = segment.into();
+        Self { inbox, rings: Vec::new(), last: 0, owes_release: false, awaits_bulk: false, streak: 0, segment }
     }
 
     pub fn has_frame(&self) -> bool {
-        self.inbox.peek().is_some() || self.rings.iter().any(|ring| ring.reader.peek().is_some())
+        self.inbox.peek().is_some() || self.rings.iter().any(|ring| ring.peek().is_some())
+    }
+
+    /// Pairs the way to an instance with the ring from it, if there is one.
+    pub fn pair(&mut self, outbound: &mut Outbound, peer: Peer, epoch: u32) {
+        if let Some(ring) = self.rings.iter_mut().find(|ring| (ring.from, ring.epoch) == (peer, epoch)) {
+            outbound.pairing = Some(ring.pairing.get_or_insert_with(|| outbound.pair_as_guest()).clone());
+        }
     }
 
     #[inline(always)]
     pub fn release(&mut self) {
-        if let Some(place) = self.owed.take() {
-            self.rings.get_mut(place).map_or(&mut self.inbox, |ring| &mut ring.reader).release();
+        if std::mem::take(&mut self.owes_release) {
+            self.rings.get_mut(self.last).map_or(&mut self.inbox, |ring| &mut ring.reader).release();
         }
     }
 
     #[inline(always)]
     pub fn poll(&mut self, host: &Host) -> Event<'_> {
         self.release();
-        let mut place = self.turn;
-        for _ in 0..=self.rings.len() {
-            let next = if place < self.rings.len() { place + 1 } else { 0 };
-            if let Some(mark) = self.rings.get(place).map_or(&self.inbox, |ring| &ring.reader).peek() {
-                self.turn = next;
-                return if place < self.rings.len() {
-                    self.take(place, mark)
-                } else {
-                    self.take_from_inbox(mark, host)
-                };
+        match self.rings.get(self.last).filter(|_| self.streak % TURN != TURN - 1).and_then(FastRing::peek) {
+            Some(found) => self.take(found),
+            None => self.poll_all(host),
+        }
+    }
+
+    #[inline(never)]
+    fn poll_all(&mut self, host: &Host) -> Event<'_> {
+        let (count, mut place) = (self.rings.len(), self.last);
+        for _ in 0..count + 1 {
+            place = if place < count { place + 1 } else { 0 };
+            if let Some(ring) = self.rings.get(place) {
+                if let Some(found) = ring.peek() {
+                    self.last = place;
+                    return self.take(found);
+                }
+            } else if let Some(mark) = self.inbox.peek() {
+                return self.take_from_inbox(mark, host);
             }
-            place = next;
         }
         self.streak = 0;
-        if let Some(ring) = self.awaited.and_then(|place| self.rings.get(place)) {
+        if let Some(ring) = self.rings.get(self.last).filter(|_| self.awaits_bulk) {
             ring.reader.await_bulk();
         }
         Event::None
     }
 
+    /// Takes what was found in the `last` ring.
     #[inline(always)]
-    fn take(&mut self, place: usize, mark: Mark) -> Event<'_> {
-        if mark.len == LEFT {
-            return self.vacate(place, mark);
-        }
-        let ring = &mut self.rings[place];
+    fn take(&mut self, found: Found) -> Event<'_> {
         self.streak = self.streak.wrapping_add(1);
-        // Behind long frames the writer is not far ahead, and would lose the slots that it has just taken.
-        if self.streak > 2 && mark.len as usize <= AWAITED_BYTES {
-            ring.reader.look_ahead();
+        match found {
+            Found::InBaton(mark) => {
+                let FastRing { pairing, from, .. } = &self.rings[self.last];
+                let bytes = pairing.as_ref().map_or(&[][..], |pairing| pairing.baton.take(mark));
+                self.awaits_bulk = false;
+                Event::Frame { from: *from, label: Label(mark.label), bytes: bytes.into() }
+            }
+            Found::InSlot(mark) if mark.len as usize <= INLINE => self.take_from_slot(mark),
+            Found::InSlot(mark) => self.take_long(mark),
         }
-        let (bytes, owes_release) = ring.reader.take::<false>(mark);
-        self.awaited = (INLINE + 1..=AWAITED_BYTES).contains(&bytes.len()).then_some(place);
-        self.owed = owes_release.then_some(place);
+    }
+
+    #[inline(never)]
+    fn take_long(&mut self, mark: Mark) -> Event<'_> {
+        if mark.len == LEFT { self.vacate(mark) } else { self.take_from_slot(mark) }
+    }
+
+    #[inline(always)]
+    fn take_from_slot(&mut self, mark: Mark) -> Event<'_> {
+        let ring = &mut self.rings[self.last];
+        match &ring.pairing {
+            // An answer is likely, and its slot can be on the way while it is worked out.
+            Some(pairing) if self.streak == 1 => prefetch::for_writing(pairing.next_slot.get()),
+            // Behind long frames the writer is not far ahead, and would lose the slots that it has just taken.
+            _ if self.streak > 2 && mark.len as usize <= AWAITED_BYTES => ring.reader.look_ahead(),
+            _ => {}
+        }
+        let bytes;
+        (bytes, self.owes_release) = ring.reader.take::<false>(mark);
+        self.awaits_bulk = (INLINE + 1..=AWAITED_BYTES).contains(&bytes.len());
         Event::Frame { from: ring.from, label: Label(mark.label), bytes: bytes.into() }
     }
 
     #[inline(never)]
     fn take_from_inbox(&mut self, mark: Mark, host: &Host) -> Event<'_> {
-        let from = host.peer(self.inbox.writer());
+        let (name, from) = (self.inbox.writer(), host.peer(self.inbox.writer()));
         // A ring of this sender's belongs to its earlier instance, whose frames come first.
-        let earlier = self.rings.iter().enumerate().filter(|(_, ring)| ring.from == from);
-        if let Some((place, mark)) = earlier.filter_map(|(place, ring)| Some((place, ring.reader.peek()?))).next() {
-            return self.take(place, mark);
+        let mut earlier = self.rings.iter().enumerate().filter(|(_, ring)| ring.from == from);
+        if let Some((place, found)) = earlier.find_map(|(place, ring)| Some((place, ring.peek()?))) {
+            self.last = place;
+            return self.take(found);
         }
-        let (bytes, owes_release) = self.inbox.take::<true>(mark);
-        self.owed = owes_release.then_some(usize::MAX);
+        let bytes;
+        (self.last, (bytes, self.owes_release)) = (usize::MAX, self.inbox.take::<true>(mark));
         if mark.len != MOVED {
             return Event::Frame { from, label: Label(mark.label), bytes: bytes.into() };
         }
-        // SAFETY: the reader is stored beside the segment.
-        let reader = Reader::new(unsafe { self.segment.ring(usize::from(mark.label) + 1) });
-        self.rings.push(FastRing { reader, from, bit: mark.label });
+        let is_host = host.identity.me < name;
+        // SAFETY: the ring lies in the segment, and its reader is stored beside that.
+        let (ring, pairing) = unsafe {
+            let ring = self.segment.ring(usize::from(mark.label) + 1);
+            (ring, is_host.then(|| Pairing::new(&self.segment, ring, Side::Host)))
+        };
+        let epoch = ring.epoch().load(Ordering::Relaxed) as u32;
+        self.rings.push(FastRing { reader: Reader::new(ring), pairing, is_host, from, epoch, bit: mark.label });
         Event::Busy
     }
 
     #[cold]
-    fn vacate(&mut self, place: usize, mark: Mark) -> Event<'static> {
-        let mut ring = self.rings.swap_remove(place);
+    fn vacate(&mut self, mark: Mark) -> Event<'static> {
+        let mut ring = self.rings.swap_remove(self.last);
         ring.reader.take::<false>(mark);
         ring.reader.release();
+        ring.pairing.filter(|_| ring.is_host).inspect(|pairing| pairing.baton.retire());
         // Pairs with the claim in `Outbound::claim_ring`.
         self.segment.state().claimed.fetch_and(!(1 << ring.bit), Ordering::Release);
         Event::Busy

@@ -3,15 +3,19 @@
 //! Each instance has one `memfd` segment that it receives in, which peers map when they first send. It holds an inbox
 //! and a bounded number of fast rings, so a host's memory is linear in its ranks.
 
+mod baton;
 mod doorbell;
 mod inbound;
 mod outbound;
+mod pairing;
+mod platform;
 mod ring;
 mod segment;
 mod single_copy;
 
 use std::os::fd::AsFd;
-use std::sync::atomic::Ordering;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use slab::Slab;
 use weft_plugin_api::btl::{Armed, Contact, Endpoint, Event, Key, Label, Limits, Purpose, Receipt, Remote, Started};
@@ -24,7 +28,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use doorbell::{Bell, Doorbell};
 use inbound::Inbound;
 use outbound::{Outbound, Refusal};
-use ring::{Mark, Reservation};
+use ring::{INLINE, Mark, Reservation};
 use segment::{Geometry, Segment};
 use single_copy::{Direction, Landmark};
 
@@ -43,15 +47,23 @@ struct Connection {
     /// Absent if the peer had closed before it was reached.
     outbound: Option<Outbound>,
     peer: Peer,
+    epoch: u32,
     address: Address,
     /// Whether the kernel lets this process into the peer's memory, once that has been tried.
     may_copy: Option<bool>,
 }
 
+/// The frame between `reserve` and `commit`.
+struct Reserved {
+    frame: Reservation,
+    endpoint: Endpoint,
+    /// The receiver's flag.
+    asleep: NonNull<AtomicBool>,
+}
+
 pub struct Shm {
     connections: Slab<Connection>,
-    /// The frame between `reserve` and `commit`.
-    reserved: Option<(Reservation, Endpoint)>,
+    reserved: Option<Reserved>,
     inbound: Inbound,
     host: Host,
     doorbell: Doorbell,
@@ -107,7 +119,37 @@ impl Shm {
         let file = self.host.fetch(contact.peer, address.file)?;
         let segment = file.map(|file| Segment::attach(&file, address.geometry)).transpose()?;
         let outbound = segment.map(|segment| Outbound::new(segment, self.host.identity.local_size - 1));
-        Ok(Connection { outbound, peer: contact.peer, address, may_copy: (!self.single_copy).then_some(false) })
+        Ok(Connection {
+            outbound,
+            peer: contact.peer,
+            epoch: contact.epoch,
+            address,
+            may_copy: (!self.single_copy).then_some(false),
+        })
+    }
+
+    /// Keeps a reservation for `commit`, and lends its `len` bytes.
+    #[inline(always)]
+    fn lend(&mut self, reserved: Reserved, len: usize) -> ROption<RSliceMut<'_, u8>> {
+        // SAFETY: the reader has released these bytes, and no other writer has taken them.
+        RSome(unsafe { std::slice::from_raw_parts_mut(self.reserved.insert(reserved).frame.start, len) }.into())
+    }
+
+    #[inline(never)]
+    fn reserve_any(&mut self, endpoint: Endpoint, mark: Mark) -> ROption<RSliceMut<'_, u8>> {
+        if let Connection { outbound: Some(outbound), peer, epoch, .. } = &mut self.connections[endpoint.0 as usize] {
+            if outbound.awaits_pairing() {
+                self.inbound.pair(outbound, *peer, *epoch);
+            }
+            let asleep = NonNull::from(&outbound.segment.state().asleep);
+            match outbound.reserve(mark, &self.host.identity) {
+                Ok(frame) => return self.lend(Reserved { frame, endpoint, asleep }, mark.bytes()),
+                Err(Refusal::Full) => return RNone,
+                Err(Refusal::Closed) => {}
+            }
+        }
+        self.discarded.resize(mark.bytes(), 0);
+        RSome(self.discarded.as_mut_slice().into())
     }
 
     fn copy(&mut self, direction: Direction, local: Region, remote: Remote) -> Result<Started> {
@@ -156,26 +198,26 @@ impl Btl for Shm {
 
     #[inline]
     fn reserve(&mut self, endpoint: Endpoint, label: Label, len: usize) -> ROption<RSliceMut<'_, u8>> {
-        if let Some(outbound) = &mut self.connections[endpoint.0 as usize].outbound {
-            match outbound.reserve(Mark { len: len as u32, label: label.0 }, self.host.identity.me) {
-                Ok((bytes, reservation)) => {
-                    self.reserved = Some((reservation, endpoint));
-                    return RSome(bytes.into());
-                }
-                Err(Refusal::Full) => return RNone,
-                Err(Refusal::Closed) => {}
-            }
+        let mark = Mark { len: len as u32, label: label.0 };
+        if len <= INLINE
+            && let Some(Connection { outbound: Some(outbound), .. }) = self.connections.get_mut(endpoint.0 as usize)
+            && let Some(frame) = outbound.reserve_short(mark)
+        {
+            let asleep = NonNull::from(&outbound.segment.state().asleep);
+            return self.lend(Reserved { frame, endpoint, asleep }, len);
         }
-        self.discarded.resize(len, 0);
-        RSome(self.discarded.as_mut_slice().into())
+        self.reserve_any(endpoint, mark)
     }
 
     #[inline]
     fn commit(&mut self, _: bool) {
-        if let Some((reservation, endpoint)) = self.reserved.take() {
-            // SAFETY: only `disconnect` unmaps a ring, and it forgets the reservation.
-            unsafe { reservation.commit() };
-            self.wake(endpoint);
+        let Some(Reserved { frame, endpoint, asleep }) = self.reserved.take() else { return };
+        // SAFETY: only `disconnect` unmaps a segment, and it forgets the reservation.
+        unsafe {
+            frame.commit();
+            if asleep.as_ref().load(Ordering::Relaxed) {
+                self.wake(endpoint);
+            }
         }
     }
 
@@ -196,7 +238,7 @@ impl Btl for Shm {
         self.doorbell.silence();
     }
 
-    #[inline]
+    #[inline(never)]
     fn wake(&mut self, endpoint: Endpoint) {
         let connection = &self.connections[endpoint.0 as usize];
         let Some(outbound) = &connection.outbound else { return };

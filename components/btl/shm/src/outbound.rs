@@ -1,9 +1,12 @@
 //! Sending to one peer: through its inbox at first, then through a fast ring if one is free.
 
+use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
-use weft_plugin_api::ProcessName;
+use weft_plugin_api::Identity;
 
+use crate::baton::Side;
+use crate::pairing::Pairing;
 use crate::ring::{Mark, Reservation, Writer};
 use crate::segment::{INBOX, Segment};
 
@@ -22,31 +25,54 @@ pub enum Refusal {
 
 pub struct Outbound {
     writer: Writer,
+    pub pairing: Option<Rc<Pairing>>,
     has_ring: bool,
     /// Frames through the inbox until the next try for a fast ring.
     until_claim: u32,
-    pub segment: Segment,
+    pub segment: Rc<Segment>,
 }
 
 impl Outbound {
     pub fn new(segment: Segment, senders: u32) -> Self {
         let until_claim = if senders <= segment.geometry.fast_rings { 0 } else { FRAMES_BEFORE_CLAIM };
         // SAFETY: the writer is stored beside the segment.
-        Self { writer: Writer::new(unsafe { segment.ring(INBOX) }), has_ring: false, until_claim, segment }
+        let writer = Writer::new(unsafe { segment.ring(INBOX) });
+        Self { writer, pairing: None, has_ring: false, until_claim, segment: segment.into() }
+    }
+
+    pub fn awaits_pairing(&self) -> bool {
+        self.has_ring && self.pairing.is_none()
+    }
+
+    /// A pairing whose baton lies beside the fast ring that this has.
+    pub fn pair_as_guest(&self) -> Rc<Pairing> {
+        // SAFETY: the writer's ring lies in the segment.
+        unsafe { Pairing::new(&self.segment, self.writer.ring(), Side::Guest) }
+    }
+
+    /// For a frame that fits a slot. None means only that [`Self::reserve`] has to look closer.
+    #[inline(always)]
+    pub fn reserve_short(&mut self, mark: Mark) -> Option<Reservation> {
+        let Some(pairing) = &self.pairing else { return self.writer.reserve_short(mark) };
+        pairing
+            .baton
+            .reserve(mark, self.writer.stamp())
+            .or_else(|| self.writer.reserve_short(mark).inspect(|_| pairing.next_slot.set(self.writer.next_slot())))
     }
 
     #[inline(always)]
-    pub fn reserve(&mut self, mark: Mark, me: ProcessName) -> Result<(&mut [u8], Reservation), Refusal> {
-        let reserved = match self.has_ring || self.claim_ring(me) {
+    pub fn reserve(&mut self, mark: Mark, identity: &Identity) -> Result<Reservation, Refusal> {
+        let reserved = match self.has_ring || self.claim_ring(identity) {
             true => self.writer.reserve(mark),
-            false => self.writer.reserve_shared(mark, me),
+            false => self.writer.reserve_shared(mark, identity.me),
         };
+        self.pairing.iter().for_each(|pairing| pairing.next_slot.set(self.writer.next_slot()));
         let closed = || self.segment.state().closed.load(Ordering::Relaxed);
         reserved.ok_or_else(|| if closed() { Refusal::Closed } else { Refusal::Full })
     }
 
     #[inline(never)]
-    fn claim_ring(&mut self, me: ProcessName) -> bool {
+    fn claim_ring(&mut self, identity: &Identity) -> bool {
         if self.until_claim > 0 {
             self.until_claim -= 1;
             return false;
@@ -57,14 +83,15 @@ impl Outbound {
         // Pairs with the release of the bit in `Inbound::vacate`.
         let Ok(before) = claimed.fetch_update(Ordering::Acquire, Ordering::Relaxed, take_lowest) else { return false };
         let bit = before.trailing_ones();
-        let Some((_, moved)) = self.writer.reserve_shared(Mark { len: MOVED, label: bit as u8 }, me) else {
+        let Some(moved) = self.writer.reserve_shared(Mark { len: MOVED, label: bit as u8 }, identity.me) else {
             claimed.fetch_and(!(1 << bit), Ordering::Release);
             return false;
         };
         // SAFETY: the segment is mapped, and the new writer is stored beside it.
         unsafe {
-            moved.commit();
             self.writer = Writer::new(self.segment.ring(bit as usize + 1));
+            self.writer.ring().epoch().store(identity.epoch.into(), Ordering::Relaxed);
+            moved.commit();
         }
         self.has_ring = true;
         true
@@ -75,7 +102,7 @@ impl Drop for Outbound {
     /// Frees the fast ring for another sender. If it is full, the receiver merely keeps it.
     fn drop(&mut self) {
         if self.has_ring
-            && let Some((_, left)) = self.writer.reserve(Mark { len: LEFT, label: 0 })
+            && let Some(left) = self.writer.reserve(Mark { len: LEFT, label: 0 })
         {
             // SAFETY: the segment is still mapped.
             unsafe { left.commit() };

@@ -4,18 +4,17 @@
 //! line, so it crosses between cores in one transfer. A longer one lies in the ring's bulk bytes. The word holds the
 //! slot's position, so nobody ever clears a slot.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-
 use weft_plugin_api::{ProcessName, prefetch};
 
+use crate::platform::{AtomicU64, Ordering, SLOTS, word_at};
+
 const LINE: usize = 64;
-const SLOTS: u32 = 256;
 pub const SLOTS_SIZE: usize = SLOTS as usize * LINE;
-const WORD: usize = size_of::<u64>();
+pub const WORD: usize = size_of::<u64>();
 /// The longest frame that lies in its slot.
 pub const INLINE: usize = LINE - WORD;
 /// The reader tells of short frames only this often, since a waiting writer takes the line away each time.
-const RELEASE_EVERY: u32 = 32;
+const RELEASE_EVERY: u32 = SLOTS.div_ceil(8);
 /// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
 const RELEASE_PART: u32 = 8;
 /// How many slots ahead a writer takes lines from the reader, which watches only the next.
@@ -43,18 +42,25 @@ impl Position {
     fn word(self) -> u64 {
         u64::from(self.slots) | u64::from(self.bytes) << 32
     }
+
+    /// What the slot here holds in its word once its frame is there. Unlike the position, it does not start at zero.
+    #[inline(always)]
+    fn stamp(self) -> u32 {
+        self.slots.wrapping_add(1)
+    }
 }
 
-#[repr(C, align(128))]
-struct Counter(AtomicU64);
-
-#[repr(C)]
-pub struct Counters {
+/// The words that go with a ring. Each has a pair of cache lines to itself, since processors fetch them together.
+#[derive(Clone, Copy)]
+enum Counter {
     /// What the reader has finished with.
-    released: Counter,
-    /// What writers have taken, in a ring that they share.
-    taken: Counter,
+    Released,
+    /// In a shared ring, what writers have taken. In any other, the epoch of its writer.
+    Writers,
+    Baton,
 }
+
+pub const COUNTERS_SIZE: usize = 3 * 2 * LINE;
 
 /// What a slot's first word says.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,15 +73,26 @@ pub struct Mark {
 impl Mark {
     pub const SIGNALS: u32 = 0xff_fff0;
 
+    /// The stamp tells a frame from the one that lay in its place before.
     #[inline(always)]
-    fn bytes(self) -> usize {
+    pub fn word(self, stamp: u32) -> u64 {
+        u64::from(stamp) | u64::from(self.len << 8 | u32::from(self.label)) << 32
+    }
+
+    #[inline(always)]
+    pub fn from_word(word: u64) -> Self {
+        Self { len: (word >> 40) as u32, label: (word >> 32) as u8 }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> usize {
         if self.len < Self::SIGNALS { self.len as usize } else { 0 }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Ring {
-    counters: *const Counters,
+    counters: *mut u8,
     slots: *mut u8,
     bulk: *mut u8,
     bulk_size: u32,
@@ -85,13 +102,27 @@ impl Ring {
     /// # Safety
     /// The pointers lead to aligned, zeroed shared memory of the right sizes, which outlives every copy of the ring.
     pub unsafe fn new(counters: *mut u8, slots: *mut u8, bulk: *mut u8, bulk_size: u32) -> Self {
-        Self { counters: counters.cast(), slots, bulk, bulk_size }
+        Self { counters, slots, bulk, bulk_size }
     }
 
     #[inline(always)]
-    fn counters(&self) -> &Counters {
+    fn place_of(&self, counter: Counter) -> *mut u8 {
+        self.counters.wrapping_add(counter as usize * 2 * LINE)
+    }
+
+    #[inline(always)]
+    fn counter(&self, counter: Counter) -> &AtomicU64 {
         // SAFETY: by the contract of `new`.
-        unsafe { &*self.counters }
+        unsafe { word_at(self.place_of(counter)) }
+    }
+
+    pub fn baton_line(&self) -> *mut u8 {
+        self.place_of(Counter::Baton)
+    }
+
+    /// Of a ring with one writer, who stores it before it tells the reader of the ring.
+    pub fn epoch(&self) -> &AtomicU64 {
+        self.counter(Counter::Writers)
     }
 
     #[inline(always)]
@@ -102,7 +133,7 @@ impl Ring {
     #[inline(always)]
     fn word(&self, position: Position) -> &AtomicU64 {
         // SAFETY: the slot is inside the ring, and its first word is only ever used as this atomic.
-        unsafe { AtomicU64::from_ptr(self.slot(position).cast()) }
+        unsafe { word_at(self.slot(position)) }
     }
 
     /// In a shared ring, a slot ends with its writer's name.
@@ -128,24 +159,30 @@ impl Ring {
 
     fn released(&self) -> Position {
         // Pairs with the store in `Reader::release`.
-        Position::from_word(self.counters().released.0.load(Ordering::Acquire))
+        Position::from_word(self.counter(Counter::Released).load(Ordering::Acquire))
     }
 }
 
 /// A frame that is reserved and not yet visible.
 #[derive(Clone, Copy)]
 pub struct Reservation {
-    word: *const AtomicU64,
-    value: u64,
+    line: *mut u8,
+    pub start: *mut u8,
+    word: u64,
 }
 
 impl Reservation {
+    #[inline(always)]
+    pub fn new(line: *mut u8, start: *mut u8, word: u64) -> Self {
+        Self { line, start, word }
+    }
+
     /// # Safety
     /// Its ring is still mapped.
     #[inline(always)]
     pub unsafe fn commit(self) {
-        // SAFETY: by this function's contract. Pairs with the load in `Reader::peek`.
-        unsafe { &*self.word }.store(self.value, Ordering::Release);
+        // SAFETY: by this function's contract. Pairs with the loads in `Reader::peek` and `Baton::peek`.
+        unsafe { word_at(self.line) }.store(self.word, Ordering::Release);
     }
 }
 
@@ -154,12 +191,29 @@ pub struct Writer {
     next: Position,
     /// The reader's position when it was last looked at.
     released: Position,
+    /// How many more slots [`Self::reserve_short`] may take.
+    allowance: u32,
 }
 
 impl Writer {
     /// A ring of its own is drained when a writer takes it over.
     pub fn new(ring: Ring) -> Self {
-        Self { ring, next: ring.released(), released: ring.released() }
+        Self { ring, next: ring.released(), released: ring.released(), allowance: 0 }
+    }
+
+    pub fn ring(&self) -> Ring {
+        self.ring
+    }
+
+    #[inline(always)]
+    pub fn stamp(&self) -> u32 {
+        self.next.stamp()
+    }
+
+    /// The line that the next frame will need.
+    #[inline(always)]
+    pub fn next_slot(&self) -> *const u8 {
+        self.ring.slot(self.next)
     }
 
     #[inline(always)]
@@ -175,35 +229,44 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn reservation(&mut self, at: Position, start: *mut u8, mark: Mark) -> (&mut [u8], Reservation) {
-        let value = u64::from(at.slots.wrapping_add(1)) | u64::from(mark.len << 8 | u32::from(mark.label)) << 32;
-        // SAFETY: the reader has released these bytes, and no other writer has taken them.
-        (
-            unsafe { std::slice::from_raw_parts_mut(start, mark.bytes()) },
-            Reservation { word: self.ring.word(at), value },
-        )
+    fn reservation(&self, at: Position, start: *mut u8, mark: Mark) -> Reservation {
+        Reservation::new(self.ring.slot(at), start, mark.word(at.stamp()))
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, start: *mut u8, end: Position, mark: Mark) -> Reservation {
+        prefetch::for_writing(self.ring.slot(Position { slots: end.slots.wrapping_add(WRITE_AHEAD), ..end }));
+        let at = std::mem::replace(&mut self.next, end);
+        self.reservation(at, start, mark)
+    }
+
+    /// As [`Self::reserve`] for a frame that fits its slot, as long as what that found out lasts.
+    #[inline(always)]
+    pub fn reserve_short(&mut self, mark: Mark) -> Option<Reservation> {
+        self.allowance = self.allowance.checked_sub(1)?;
+        let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
+        Some(self.advance(start, end, mark))
     }
 
     /// Reserves in a ring that has no other writer.
     #[inline(always)]
-    pub fn reserve(&mut self, mark: Mark) -> Option<(&mut [u8], Reservation)> {
+    pub fn reserve(&mut self, mark: Mark) -> Option<Reservation> {
         let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
         self.fits(end).then(|| {
-            prefetch::for_writing(self.ring.slot(Position { slots: end.slots.wrapping_add(WRITE_AHEAD), ..end }));
             if end.bytes != self.next.bytes && !mark.bytes().is_multiple_of(LINE) {
                 // A last line that is only partly written has to be fetched first.
                 prefetch::for_writing(start.wrapping_add(mark.bytes() - 1));
                 prefetch::for_writing(start.wrapping_add(mark.bytes().saturating_sub(LINE / 2)));
             }
-            let at = std::mem::replace(&mut self.next, end);
-            self.reservation(at, start, mark)
+            self.allowance = (SLOTS - end.slots.wrapping_sub(self.released.slots)).min(RELEASE_EVERY);
+            self.advance(start, end, mark)
         })
     }
 
     /// Reserves in a ring that has many writers.
-    pub fn reserve_shared(&mut self, mark: Mark, me: ProcessName) -> Option<(&mut [u8], Reservation)> {
+    pub fn reserve_shared(&mut self, mark: Mark, me: ProcessName) -> Option<Reservation> {
         let ring = self.ring;
-        let taken = &ring.counters().taken.0;
+        let taken = ring.counter(Counter::Writers);
         loop {
             // Others may have gone round 2³² bytes since this writer looked, so its last look says nothing.
             self.released = ring.released();
@@ -236,8 +299,12 @@ impl Reader {
     pub fn peek(&self) -> Option<Mark> {
         // Pairs with the store in `Reservation::commit`.
         let word = self.ring.word(self.next).load(Ordering::Acquire);
-        (word as u32 == self.next.slots.wrapping_add(1))
-            .then_some(Mark { len: (word >> 40) as u32, label: (word >> 32) as u8 })
+        (word as u32 == self.stamp()).then_some(Mark::from_word(word))
+    }
+
+    #[inline(always)]
+    pub fn stamp(&self) -> u32 {
+        self.next.stamp()
     }
 
     /// Asks for the next few slots, when the writer is known to be ahead.
@@ -285,6 +352,6 @@ impl Reader {
     pub fn release(&mut self) {
         self.released = self.next;
         // Pairs with the load in `Ring::released`.
-        self.ring.counters().released.0.store(self.next.word(), Ordering::Release);
+        self.ring.counter(Counter::Released).store(self.next.word(), Ordering::Release);
     }
 }

@@ -9,7 +9,7 @@ use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::ring::{Counters, Ring, SLOTS_SIZE};
+use crate::ring::{COUNTERS_SIZE, Ring, SLOTS_SIZE};
 
 /// The inbox is ring 0, and the fast rings follow.
 pub const INBOX: usize = 0;
@@ -30,7 +30,7 @@ impl Geometry {
 
     /// The counters of all rings share the first pages with the state, so that a ring in use costs few pages.
     fn slots_start(self) -> usize {
-        (size_of::<State>() + self.rings() * size_of::<Counters>()).next_multiple_of(PAGE)
+        (size_of::<State>() + self.rings() * COUNTERS_SIZE).next_multiple_of(PAGE)
     }
 
     fn bulk_start(self) -> usize {
@@ -86,7 +86,7 @@ impl Segment {
         // SAFETY: the three parts lie inside the mapping, by the sums in `Geometry::size`.
         unsafe {
             Ring::new(
-                at(size_of::<State>() + index * size_of::<Counters>()),
+                at(size_of::<State>() + index * COUNTERS_SIZE),
                 at(geometry.slots_start() + index * SLOTS_SIZE),
                 at(geometry.bulk_start() + index * geometry.ring_size as usize),
                 geometry.ring_size,

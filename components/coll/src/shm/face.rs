@@ -13,6 +13,8 @@ pub(super) const SLOTS: u64 = 64;
 pub(super) const INLINE: usize = 112;
 /// Data on the stage starts at a multiple of this.
 pub(super) const LINE: usize = 64;
+/// A block of this length starts on a cache line, so that it is written in whole lines.
+pub(super) const WORTH_ALIGNING: usize = 768;
 /// The bytes before the stage.
 pub(super) const HEAD: usize = size_of::<Head>();
 
@@ -109,7 +111,13 @@ impl Face {
         prefetch::for_reading(std::ptr::from_ref(self.slot(step)).cast());
     }
 
+    /// For the owner: takes a slot from the readers who watch it, while the rank still works out what to post.
     #[inline]
+    pub fn prefetch_for_post(self, step: u64) {
+        prefetch::for_writing(std::ptr::from_ref(self.slot(step)).cast());
+    }
+
+    #[inline(always)]
     pub fn label(self, step: u64) -> Label {
         Label(self.slot(step).label.load(Ordering::Acquire))
     }
@@ -120,7 +128,7 @@ impl Face {
     }
 
     /// From where a step's data starts to the end of the slot or the stage.
-    #[inline]
+    #[inline(always)]
     pub fn data(self, step: u64, staged_at: Option<usize>) -> Region {
         match staged_at {
             // SAFETY: these bytes lie in the board.
@@ -129,7 +137,7 @@ impl Face {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn publish(self, step: u64, label: Label, digest: Digest) {
         self.slot(step).digest.store(digest.0, Ordering::Relaxed);
         self.slot(step).label.store(label.0, Ordering::Release);

@@ -9,9 +9,11 @@ mod face;
 mod movement;
 mod reduction;
 mod session;
+mod short;
 mod stage;
 
 pub(crate) use board::{Board, Pool};
 pub(crate) use movement::{allgather, barrier, bcast, exchange};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};
 pub(crate) use session::Session;
+pub(crate) use short::Short;

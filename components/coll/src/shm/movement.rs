@@ -3,7 +3,7 @@
 use weft_plugin_api::{Buffer, Region, prefetch};
 
 use super::Session;
-use super::face::LINE;
+use super::face::{LINE, WORTH_ALIGNING};
 use crate::blocks::{Blocks, Side, pieces};
 use crate::memory::Bytes;
 use crate::{Cause, Result, messages};
@@ -83,7 +83,6 @@ const WORD: usize = size_of::<u32>();
 const BY_MESSAGE: usize = 1 << 31;
 /// Marks a block that starts on the next cache line, so that it is written in whole lines.
 const ALIGNED: usize = 1 << 30;
-const WORTH_ALIGNING: usize = 768;
 
 /// Where a block starts, given where the one before ended.
 #[inline]

@@ -16,7 +16,7 @@ const DEARER_STEP: usize = 8;
 impl Session<'_> {
     /// Whether a reader can afford to reduce the whole vectors of all ranks.
     #[inline]
-    fn suits_one_step(self, len: usize, readers_are_few: bool) -> bool {
+    pub(super) fn suits_one_step(self, len: usize, readers_are_few: bool) -> bool {
         let factor = if readers_are_few || self.host.crowded { DEARER_STEP } else { 1 };
         self.host.size == 2 || len * self.host.size <= self.tuning().whole * factor
     }
@@ -28,7 +28,7 @@ impl Session<'_> {
 
     /// Each rank's operand in a step, which is `own` for this rank.
     #[inline]
-    fn operands(self, step: u64, offset: usize, own: Region) -> impl Fn(usize) -> Region {
+    pub(super) fn operands(self, step: u64, offset: usize, own: Region) -> impl Fn(usize) -> Region {
         move |rank| if rank == self.host.rank { own } else { self.posted(rank, step).cut(offset..offset + own.len()) }
     }
 }

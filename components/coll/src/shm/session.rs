@@ -1,5 +1,6 @@
 //! The three moves of a step: post, read and release.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use weft_plugin_api::Region;
@@ -18,16 +19,33 @@ pub(crate) struct Session<'a> {
     board: &'a Board,
 }
 
+/// Where this rank's next post goes.
+pub(crate) struct Room {
+    pub(super) bytes: Region,
+    staged_at: Option<usize>,
+}
+
+/// What must happen before there is room: this counter of each peer reaches so many steps.
+pub(super) struct Shortage {
+    steps: u64,
+    counter: fn(&Head) -> &AtomicU64,
+}
+
 impl<'a> Session<'a> {
     #[inline]
     pub fn of(host: Circle<'a>) -> Option<Self> {
         host.board().map(|board| Self { host, board })
     }
 
-    /// A step must hold at least one element for each rank.
     #[inline]
     pub fn for_reduction(host: Circle<'a>, by: &Reducer) -> Option<Self> {
-        Self::of(host).filter(|session| by.element() <= session.board.share)
+        Self::of(host).filter(|session| session.holds_element(by))
+    }
+
+    /// A step of a reduction must hold at least one element for each rank.
+    #[inline]
+    pub(super) fn holds_element(self, by: &Reducer) -> bool {
+        by.element() <= self.board.share
     }
 
     #[inline]
@@ -68,31 +86,62 @@ impl<'a> Session<'a> {
         if self.host.crowded { fits } else { fits.min(self.tuning().block) }
     }
 
+    /// The most that a collective posts if it is to take a single step.
+    #[inline(always)]
+    pub(super) fn longest_short(self) -> usize {
+        self.chunk().min(self.tuning().least_chunk)
+    }
+
+    /// Takes the place for `len` bytes in the next step, which must then be published.
+    #[inline(always)]
+    pub(super) fn try_room(self, len: usize) -> std::result::Result<Room, Shortage> {
+        let (board, step) = (self.board, self.board.step.get());
+        if step - board.released.get() >= SLOTS {
+            return Err(Shortage { steps: step + 1 - SLOTS, counter: |head| &head.released_roughly.0 });
+        }
+        let stage = || board.stage.borrow_mut().reserve(step, len, board.released.get());
+        let staged_at = (len > INLINE).then(stage).transpose();
+        let staged_at = staged_at.map_err(|steps| Shortage { steps, counter: |head| &head.released.0 })?;
+        Ok(Room { bytes: board.own.data(step, staged_at), staged_at })
+    }
+
+    #[inline]
+    pub(super) async fn room(self, len: usize) -> Result<Room> {
+        loop {
+            match self.try_room(len) {
+                Ok(room) => return Ok(room),
+                Err(shortage) => self.await_release(shortage).await?,
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn publish(self, room: Room) {
+        let (board, agreement, step) = (self.board, &self.host.comm.agreement, self.board.step.get());
+        let label = Label::new(step, agreement.number(), agreement.previous(), room.staged_at);
+        board.own.publish(step, label, agreement.digest());
+        board.step.set(step + 1);
+        board.wake_sleepers(self.host.comm);
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_next_slot(self) {
+        self.board.own.prefetch_for_post(self.board.step.get());
+    }
+
+    /// The step that this rank posted last.
+    #[inline(always)]
+    pub(super) fn last_step(self) -> u64 {
+        self.board.step.get() - 1
+    }
+
     /// Has `fill` write the `len` bytes that this rank gives in the next step, and returns that step.
     #[inline]
     pub(super) async fn post(self, len: usize, fill: impl FnOnce(Region) -> Result) -> Result<u64> {
-        let (board, agreement) = (self.board, &self.host.comm.agreement);
-        let step = board.step.get();
-        if step - board.released.get() >= SLOTS {
-            self.await_release(step + 1 - SLOTS, |head| &head.released_roughly.0).await?;
-        }
-        let mut staged_at = None;
-        while len > INLINE && staged_at.is_none() {
-            let reserved = board.stage.borrow_mut().reserve(step, len, board.released.get());
-            match reserved {
-                Ok(offset) => staged_at = Some(offset),
-                Err(steps) => self.await_release(steps, |head| &head.released.0).await?,
-            }
-        }
-        fill(board.own.data(step, staged_at).cut(0..len))?;
-        board.own.publish(
-            step,
-            Label::new(step, agreement.number(), agreement.previous(), staged_at),
-            agreement.digest(),
-        );
-        board.step.set(step + 1);
-        board.wake_sleepers(self.host.comm);
-        Ok(step)
+        let room = self.room(len).await?;
+        fill(room.bytes.cut(0..len))?;
+        self.publish(room);
+        Ok(self.last_step())
     }
 
     /// Posts a copy of `bytes`.
@@ -104,7 +153,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    async fn await_release(self, steps: u64, counter: fn(&Head) -> &AtomicU64) -> Result {
+    async fn await_release(self, Shortage { steps, counter }: Shortage) -> Result {
         let mut least = self.board.step.get();
         for rank in self.host.others() {
             let head = self.board.faces[rank].head();
@@ -136,31 +185,61 @@ impl<'a> Session<'a> {
         })
     }
 
+    /// Looks for the post of `rank` for a moment, if the caller has nothing else to do.
+    #[inline(always)]
+    fn spin_for_post(self, rank: usize, step: u64) -> Option<Label> {
+        let face = self.board.faces[rank];
+        let spins = if self.host.comm.agreement.is_blocking() { self.tuning().spins } else { 0 };
+        (0..spins + 1).find_map(|_| Some(face.label(step)).filter(|label| label.is_of(step)))
+    }
+
+    /// Whether a post belongs to the same collective, after the same one.
+    #[inline(always)]
+    fn is_alike(self, rank: usize, step: u64, label: Label) -> bool {
+        let agreement = &self.host.comm.agreement;
+        label.age(agreement.number()) == 0
+            && label.previous() == agreement.previous()
+            && self.board.faces[rank].digest(step) == agreement.digest()
+    }
+
+    #[inline(always)]
+    pub(super) fn has_posted_alike(self, rank: usize, step: u64) -> bool {
+        self.spin_for_post(rank, step).is_some_and(|label| self.is_alike(rank, step, label))
+    }
+
     /// Waits until `rank` has posted `step`, and checks that it is in the same collective.
     #[inline]
     pub(super) async fn await_post(self, rank: usize, step: u64) -> Result {
-        let (face, agreement) = (self.board.faces[rank], &self.host.comm.agreement);
-        let posted = || Some(face.label(step)).filter(|label| label.is_of(step));
-        let spins = if agreement.is_blocking() { self.tuning().spins } else { 0 };
-        let label = match (0..=spins).find_map(|_| posted()) {
+        let posted = || Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step));
+        let label = match self.spin_for_post(rank, step) {
             Some(label) => label,
             None => self.watch(rank, posted).await?,
         };
-        let alike = label.age(agreement.number()) == 0 && label.previous() == agreement.previous();
-        if alike && face.digest(step) == agreement.digest() { Ok(()) } else { self.explain(rank, step, label) }
+        if self.is_alike(rank, step, label) { Ok(()) } else { self.explain(rank, step, label) }
+    }
+
+    /// Lets the waits for several peers' slots overlap.
+    #[inline(always)]
+    pub(super) fn prefetch_posts(self, ranks: Range<usize>, step: u64) {
+        if ranks.len() > 2 {
+            self.board.faces[ranks].iter().for_each(|face| face.prefetch(step));
+        }
     }
 
     #[inline]
     pub(super) async fn await_all(self, step: u64) -> Result {
-        if self.host.size > 2 {
-            self.host.others().for_each(|rank| self.board.faces[rank].prefetch(step));
-        }
+        self.prefetch_posts(0..self.host.size, step);
         for rank in self.host.others() {
             self.await_post(rank, step).await?;
         }
-        // Whoever has posted a step has finished reading those before it.
-        self.board.released.update(|released| released.max(step));
+        self.saw_all(step);
         Ok(())
+    }
+
+    /// Whoever has posted a step has finished reading those before it.
+    #[inline(always)]
+    pub(super) fn saw_all(self, step: u64) {
+        self.board.released.update(|released| released.max(step));
     }
 
     #[cold]
@@ -182,7 +261,7 @@ impl<'a> Session<'a> {
     }
 
     /// What `rank` has posted in a step that has been awaited, and whatever follows it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn posted(self, rank: usize, step: u64) -> Region {
         let face = self.board.faces[rank];
         face.data(step, face.label(step).staged_at())
@@ -195,7 +274,7 @@ impl<'a> Session<'a> {
         self.part(rank, step, 0, len)
     }
 
-    /// A digest holds only the sum of a list of counts, so a peer may have posted less than this rank's list says.
+    /// A digest holds only a short hash of a list of counts, so a peer may have posted less than this rank's list says.
     #[inline]
     pub(super) fn part(self, rank: usize, step: u64, offset: usize, len: usize) -> Result<Region> {
         self.posted(rank, step).part(offset, len).ok_or_else(|| {
@@ -209,7 +288,7 @@ impl<'a> Session<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn release(self) {
         self.board.release(self.host.comm);
         self.host.comm.runtime.note_activity();

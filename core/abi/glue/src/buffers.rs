@@ -23,6 +23,12 @@ pub unsafe fn data<F: Face>(
     unsafe { Data::new(mpi, not_in_place::<F>(address, name)?, count, datatype, name) }
 }
 
+/// An address that is neither null nor has a meaning of its own.
+#[inline(always)]
+pub fn plain_address<F: Face>(address: usize) -> Option<Address> {
+    (address != 0 && address != F::IN_PLACE).then_some(Address(address))
+}
+
 pub fn blocks<F: Face>(
     address: usize,
     name: &str,

@@ -55,6 +55,18 @@ impl Drop for Entry<'_> {
     }
 }
 
+/// Offers a call to its shortcut, and says whether that did it.
+#[inline(always)]
+pub fn by_shortcut(call: &'static Call, shortcut: impl FnOnce(&Process) -> Option<()>) -> bool {
+    let Some(mpi) = weft_engine::enter_at_once().filter(|_| OBSERVER.get().is_none()) else { return false };
+    call::set_current(Some(call));
+    let barrier = Barrier;
+    let done = shortcut(&mpi).is_some();
+    std::mem::forget(barrier);
+    call::set_current(None);
+    done
+}
+
 /// Refuses to share the process with another face: both define `MPI_Send`, so one would get the other's handles.
 pub extern "C" fn on_load<F: Face>() {
     // SAFETY: every face defines `weft_face` with this signature, and it returns a static string.

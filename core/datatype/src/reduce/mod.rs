@@ -34,6 +34,16 @@ pub enum Operation {
 
 use Operation::*;
 
+/// By handle, the place in [`Operation::ALL`], or a number past it.
+const INDICES: [u8; 0x40] = {
+    let (mut indices, mut index) = ([u8::MAX; 0x40], 0);
+    while index < Operation::ALL.len() {
+        indices[Operation::ALL[index] as usize] = index as u8;
+        index += 1;
+    }
+    indices
+};
+
 impl Operation {
     /// Every predefined operation.
     pub const ALL: [Operation; 14] =
@@ -42,7 +52,13 @@ impl Operation {
     /// The operation with this handle in the standard ABI.
     #[inline]
     pub fn from_handle(handle: u32) -> Option<Operation> {
-        Operation::ALL.into_iter().find(|operation| operation.handle() == handle)
+        Operation::ALL.get(usize::from(*INDICES.get(handle as usize)?)).copied()
+    }
+
+    /// Its place in [`Self::ALL`].
+    #[inline]
+    pub fn index(self) -> usize {
+        INDICES[self as usize].into()
     }
 
     /// Its handle in the standard ABI.

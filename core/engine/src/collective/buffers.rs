@@ -9,7 +9,7 @@ use crate::args::LazyBlocks;
 use crate::{Address, Comm, Count, Data, Datatype, Process, Result};
 
 /// `number` blocks, of which `first` describes one.
-#[inline]
+#[inline(always)]
 pub(super) fn regular(first: &Data, number: usize) -> Result<Blocks> {
     let stride = (first.count() as isize).checked_mul(first.map().extent());
     let fits = |each: isize| each.checked_mul(number as isize).is_some();
@@ -53,7 +53,7 @@ pub(super) fn listed(
 }
 
 /// Part of a buffer argument, whose extent the engine has worked out from the other arguments.
-#[inline]
+#[inline(always)]
 pub(super) fn elements(
     mpi: &Process,
     address: Address,
@@ -66,7 +66,7 @@ pub(super) fn elements(
 }
 
 /// Refuses `MPI_IN_PLACE`, which is `None`, unless it is `allowed` here.
-#[inline]
+#[inline(always)]
 pub(super) fn check_in_place<T>(comm: &Comm, given: &Option<T>, allowed: bool, name: &str) -> Result {
     if given.is_none() {
         ensure!(!comm.is_inter(), Buffer, "{name} is MPI_IN_PLACE, which an intercommunicator does not take");
@@ -75,14 +75,14 @@ pub(super) fn check_in_place<T>(comm: &Comm, given: &Option<T>, allowed: bool, n
     Ok(())
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_apart(same: bool) -> Result {
     ensure!(!same, Buffer, "sendbuf and recvbuf are the same memory: give MPI_IN_PLACE instead");
     Ok(())
 }
 
 /// Refuses to move a rank's own block onto itself. Types with gaps may start at one address and yet lie apart.
-#[inline]
+#[inline(always)]
 pub(super) fn check_own_block(comm: &Comm, own: Option<&Buffer>, all: Option<&Blocks>) -> Result {
     let (Some(own), Some(all), false) = (own.and_then(Buffer::region), all, comm.is_inter()) else { return Ok(()) };
     let home = all.block(comm.rank() as usize).region();

@@ -7,6 +7,7 @@ mod neighbour;
 mod reduction;
 mod together;
 
+use std::borrow::Borrow;
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
@@ -16,9 +17,11 @@ pub use reduction::{allreduce, reduce, reduce_scatter, reduce_scatter_block, sca
 pub use together::{Plain, Together};
 pub use weft_coll::Kind;
 use weft_coll::{Call, Cause, Collective, Communicator, Form, Framework, Root};
-use weft_runtime::{Team, derive_context};
+use weft_runtime::{Runtime, Team, derive_context};
 
-use crate::{Class, Comm, Error, Handle, Info, Process, Rank, Request, Result, request};
+use crate::errors::Handling;
+use crate::request::Operation;
+use crate::{Class, Comm, Error, Handle, Info, Process, Rank, Request, Result};
 
 /// What a communicator keeps for collectives. It is made at the first one, so that a dup stays cheap.
 #[derive(Default)]
@@ -46,7 +49,7 @@ impl State {
 }
 
 impl Comm {
-    #[inline]
+    #[inline(always)]
     fn collectives(&self) -> &Rc<Communicator> {
         let remote = || self.bridge().map(|bridge| bridge.members.clone());
         self.collective.whole.get_or_init(|| {
@@ -105,21 +108,22 @@ pub struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
-    #[inline]
+    #[inline(always)]
     fn new(comm: &'a Comm, kind: Kind, call: Call) -> Result<Self> {
         Ok(Self { comm, collective: Collective { kind, call } })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn run(self) -> Result {
         Ok(self.comm.collectives().run(&self.collective, Form::Blocking)?)
     }
 
     pub fn start(self, mpi: &Process) -> Result<Handle<Request>> {
         let Self { comm, collective } = self;
-        let turn = comm.collectives().turn();
-        let steps = boxed(|| async move { Ok(turn.run(&collective, Form::Nonblocking).await?) });
-        request::spawn(mpi, comm.runtime(), comm.handling(), steps)
+        Request::started(
+            mpi,
+            launch(comm.runtime(), comm.handling(), comm.collectives(), collective, Form::Nonblocking),
+        )
     }
 
     /// No hint applies to a persistent collective.
@@ -127,11 +131,34 @@ impl<'a> Plan<'a> {
         let (comm, collective) = (self.comm, Rc::new(self.collective));
         let made = &comm.collective.persistent_requests;
         let own = comm.collectives().fork(made.replace(made.get() + 1));
-        request::persistent(mpi, comm.runtime(), comm.handling(), move || {
-            let (turn, collective) = (own.turn(), collective.clone());
-            boxed(|| async move { Ok(turn.run(&collective, Form::Persistent).await?) })
-        })
+        let (runtime, handling) = (comm.runtime().clone(), comm.handling().clone());
+        Request::persistent(
+            mpi,
+            Rc::new(move || Ok(launch(&runtime, &handling, &own, collective.clone(), Form::Persistent))),
+        )
     }
+}
+
+/// Starts a collective that goes on as a task.
+#[inline(always)]
+fn launch(
+    runtime: &Runtime,
+    handling: &Rc<Handling>,
+    among: &Rc<Communicator>,
+    collective: impl Borrow<Collective> + 'static,
+    form: Form,
+) -> Operation {
+    let operation = match among.post(collective.borrow(), form) {
+        Some(posted) => {
+            Operation::task(runtime, handling, async move { Ok(posted.finish(collective.borrow()).await?) })
+        }
+        None => {
+            let turn = among.turn();
+            Operation::task(runtime, handling, boxed(|| async move { Ok(turn.run(collective.borrow(), form).await?) }))
+        }
+    };
+    runtime.push();
+    operation
 }
 
 /// A rank's part in a collective with a root.
@@ -143,7 +170,7 @@ struct Role {
 }
 
 impl Role {
-    #[inline]
+    #[inline(always)]
     fn new(comm: &Comm, root: Rank) -> Result<Self> {
         Ok(match root {
             Rank::ROOT if comm.is_inter() => Self { root: Root::Here, is_root: true, is_leaf: false },

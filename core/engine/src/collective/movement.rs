@@ -8,12 +8,12 @@ use super::{Plan, Role};
 use crate::args::{Lazy, LazyBlocks};
 use crate::{Comm, Data, Process, Rank, Result};
 
-#[inline]
+#[inline(always)]
 pub fn barrier<'a>(_: &Process, comm: &'a Comm) -> Result<Plan<'a>> {
     Plan::new(comm, Kind::Barrier, Call::Barrier)
 }
 
-#[inline]
+#[inline(always)]
 pub fn bcast<'a>(_: &Process, buffer: Lazy<'_, Data>, root: Rank, comm: &'a Comm) -> Result<Plan<'a>> {
     let Role { root, is_root, is_leaf } = Role::new(comm, root)?;
     let data = if is_root || is_leaf { buffer()?.buffer() } else { Buffer::EMPTY };
@@ -21,7 +21,7 @@ pub fn bcast<'a>(_: &Process, buffer: Lazy<'_, Data>, root: Rank, comm: &'a Comm
 }
 
 /// A gather or a scatter, between each leaf's `own` block and `all` those of the root.
-#[inline]
+#[inline(always)]
 fn rooted<'a>(
     kind: Kind,
     own: Lazy<'_, Option<Data>>,
@@ -45,7 +45,7 @@ fn rooted<'a>(
     Plan::new(comm, kind, call)
 }
 
-#[inline]
+#[inline(always)]
 pub fn gather<'a>(
     _: &Process,
     send: Lazy<'_, Option<Data>>,
@@ -66,7 +66,7 @@ pub fn gatherv<'a>(
     rooted(Kind::Gatherv, send, |number| listed(mpi, receive, number, false, "recvbuf"), root, comm)
 }
 
-#[inline]
+#[inline(always)]
 pub fn scatter<'a>(
     _: &Process,
     send: Lazy<'_, Data>,
@@ -87,7 +87,7 @@ pub fn scatterv<'a>(
     rooted(Kind::Scatterv, receive, |number| listed(mpi, send, number, false, "sendbuf"), root, comm)
 }
 
-#[inline]
+#[inline(always)]
 fn gather_to_all(kind: Kind, send: Option<Data>, receive: Blocks, comm: &Comm) -> Result<Plan<'_>> {
     check_in_place(comm, &send, true, "sendbuf")?;
     let send = send.map(|send| send.buffer());
@@ -95,7 +95,7 @@ fn gather_to_all(kind: Kind, send: Option<Data>, receive: Blocks, comm: &Comm) -
     Plan::new(comm, kind, Call::Allgather { send, receive })
 }
 
-#[inline]
+#[inline(always)]
 pub fn allgather<'a>(_: &Process, send: Option<Data>, receive: Data, comm: &'a Comm) -> Result<Plan<'a>> {
     gather_to_all(Kind::Allgather, send, regular(&receive, comm.peer_count() as usize)?, comm)
 }
@@ -104,7 +104,7 @@ pub fn allgatherv<'a>(mpi: &Process, send: Option<Data>, receive: LazyBlocks<'_>
     gather_to_all(Kind::Allgatherv, send, listed(mpi, receive, comm.peer_count() as usize, false, "recvbuf")?, comm)
 }
 
-#[inline]
+#[inline(always)]
 fn transpose(kind: Kind, send: Option<Blocks>, receive: Blocks, comm: &Comm) -> Result<Plan<'_>> {
     check_in_place(comm, &send, true, "sendbuf")?;
     let own = send.as_ref().filter(|_| !comm.is_inter()).map(|send| send.block(comm.rank() as usize));
@@ -112,7 +112,7 @@ fn transpose(kind: Kind, send: Option<Blocks>, receive: Blocks, comm: &Comm) -> 
     Plan::new(comm, kind, Call::Alltoall { send, receive })
 }
 
-#[inline]
+#[inline(always)]
 pub fn alltoall<'a>(_: &Process, send: Option<Data>, receive: Data, comm: &'a Comm) -> Result<Plan<'a>> {
     let blocks = |first: Data| regular(&first, comm.peer_count() as usize);
     transpose(Kind::Alltoall, send.map(blocks).transpose()?, blocks(receive)?, comm)

@@ -10,7 +10,7 @@ use super::{Plan, Role};
 use crate::args::{Array, Lazy};
 use crate::{Address, Comm, Count, Data, Datatype, Op, Process, Rank, Result};
 
-#[inline]
+#[inline(always)]
 fn reducer(op: &Op, datatype: &Rc<Datatype>) -> Result<Reducer> {
     let bound = op.reducer(datatype)?;
     Ok(match op.operation().zip(bound.kernel()) {
@@ -20,7 +20,7 @@ fn reducer(op: &Op, datatype: &Rc<Datatype>) -> Result<Reducer> {
 }
 
 /// The input of a rank that also receives a result.
-#[inline]
+#[inline(always)]
 fn input(comm: &Comm, send: Option<Data>, receive: &Data) -> Result<Buffer> {
     check_in_place(comm, &send, true, "sendbuf")?;
     let Some(send) = send else { return Ok(receive.buffer()) };
@@ -28,7 +28,7 @@ fn input(comm: &Comm, send: Option<Data>, receive: &Data) -> Result<Buffer> {
     Ok(send.buffer())
 }
 
-#[inline]
+#[inline(always)]
 pub fn reduce<'a>(
     _: &Process,
     send: Lazy<'_, Option<Data>>,
@@ -52,14 +52,14 @@ pub fn reduce<'a>(
     Plan::new(comm, Kind::Reduce, call)
 }
 
-#[inline]
+#[inline(always)]
 pub fn allreduce<'a>(_: &Process, send: Option<Data>, receive: Data, op: &Op, comm: &'a Comm) -> Result<Plan<'a>> {
     let (send, by) = (input(comm, send, &receive)?, reducer(op, receive.datatype())?);
     Plan::new(comm, Kind::Allreduce, Call::Allreduce { send, receive: receive.buffer(), by })
 }
 
 /// Also `MPI_Exscan`, where rank 0 needs no receive buffer.
-#[inline]
+#[inline(always)]
 pub fn scan<'a>(
     _: &Process,
     send: Option<Data>,

@@ -89,6 +89,12 @@ impl Datatype {
         self.plain_size.get() as usize
     }
 
+    /// The bytes in `count` elements, if they are such a run and surely not too many.
+    #[inline(always)]
+    pub(crate) fn plain_len(&self, count: usize) -> Option<usize> {
+        (self.plain_size() != 0 && count <= i32::MAX as usize).then(|| self.plain_size() * count)
+    }
+
     /// `name` is the argument that it describes.
     #[inline]
     pub fn check_committed(&self, name: &str) -> Result {

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 pub use reducer::Reducer;
 use weft_datatype::{Basic, Operation, Reduction};
+use weft_osc::Fold;
 
 use crate::args::UserFunction;
 use crate::{Class, Data, Datatype, Error, Handle, Kind, Object, Process, Result, Table};
@@ -62,13 +63,15 @@ impl Op {
     /// The kernel of a predefined operation, on a datatype whose elements all have one predefined type.
     #[inline(always)]
     pub fn reduction(&self, datatype: &Datatype) -> Result<Reduction> {
-        if let Self::Predefined(_, last) = self
-            && let Some((basic, kernel)) = last.get()
-            && datatype.map().uniform() == Some(basic)
-        {
-            return Ok(kernel);
-        }
-        self.choose_reduction(datatype)
+        self.recall(datatype).map_or_else(|| self.choose_reduction(datatype), |fold| Ok(fold.reduction))
+    }
+
+    /// The kernel that it needed last, if that suits the datatype.
+    #[inline(always)]
+    pub(crate) fn recall(&self, datatype: &Datatype) -> Option<Fold> {
+        let &Self::Predefined(operation, ref last) = self else { return None };
+        let (basic, reduction) = last.get()?;
+        (datatype.map().uniform() == Some(basic)).then_some(Fold { operation, basic, reduction })
     }
 
     #[inline(never)]
@@ -87,7 +90,7 @@ impl Op {
     }
 
     /// Any operation that a collective may use, on packed elements of the datatype.
-    #[inline]
+    #[inline(always)]
     pub fn reducer(&self, datatype: &Rc<Datatype>) -> Result<Reducer> {
         match self {
             Self::User { function, .. } => Ok(Reducer::User(function.clone(), datatype.clone())),

@@ -17,7 +17,7 @@ pub use partitioned::{parrived, partitions, pready, pready_range, precv_init, ps
 pub use probe::{Message, improbe, imrecv, iprobe, mprobe, mrecv, probe};
 pub(crate) use receive::Receiving;
 pub use receive::{irecv, recv, recv_init};
-pub use send::{Mode, isend, send, send_init};
+pub use send::{Mode, isend, isend_at_once, send, send_at_once, send_init};
 pub(crate) use staged::Staged;
 use weft_runtime::{Envelope, Header};
 
@@ -29,16 +29,20 @@ pub(crate) fn check_tag(tag: Tag) -> Result {
     Ok(())
 }
 
+#[inline(always)]
+fn valid_header(comm: &Comm, dest: Rank, tag: Tag) -> Option<Header> {
+    let team = comm.messages();
+    let envelope = Envelope { context: team.context, source: team.rank as i32, tag: tag.0 };
+    team.members.get(dest.0 as u32 as usize).filter(|_| tag.0 >= 0).map(|to| Header { envelope, stamp: 0, to })
+}
+
 /// Checks where a message goes. `None` is `MPI_PROC_NULL`.
 #[inline(always)]
 fn header(comm: &Comm, dest: Rank, tag: Tag) -> Result<Option<Header>> {
     check_tag(tag)?;
-    let team = comm.messages();
-    let envelope = Envelope { context: team.context, source: team.rank as i32, tag: tag.0 };
-    match team.members.get(dest.0 as u32 as usize) {
-        Some(to) => Ok(Some(Header { envelope, stamp: 0, to })),
-        None if dest == Rank::NULL => Ok(None),
-        None => Err(comm.bad_rank(dest, "dest", Class::Rank)),
+    match valid_header(comm, dest, tag) {
+        None if dest != Rank::NULL => Err(comm.bad_rank(dest, "dest", Class::Rank)),
+        header => Ok(header),
     }
 }
 

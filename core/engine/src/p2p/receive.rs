@@ -82,7 +82,11 @@ fn start(comm: &Comm, wanted: &Option<Envelope>, into: &Buffer) -> Operation {
 pub fn irecv(mpi: &Process, source: Rank, tag: Tag, comm: &Comm, data: &Data) -> Result<Handle<Request>> {
     let Some(wanted) = wanted(comm, source, tag)? else { return crate::request::finished(mpi, Status::FROM_NOBODY) };
     let into = data.buffer();
-    Request::start_in_place(mpi, || Operation::Receive(Receiving::post(comm, &wanted, &into)))
+    Request::start_in_place(
+        mpi,
+        #[inline(always)]
+        || Operation::Receive(Receiving::post(comm, &wanted, &into)),
+    )
 }
 
 pub fn recv_init(mpi: &Process, data: Data, source: Rank, tag: Tag, comm: &Rc<Comm>) -> Result<Handle<Request>> {

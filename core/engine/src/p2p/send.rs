@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use weft_runtime::{Buffer, Header};
 
-use super::{buffered, header};
+use super::{buffered, header, valid_header};
 use crate::request::Operation;
-use crate::{Comm, Data, Handle, Process, Rank, Request, Result, Status, Tag};
+use crate::{Comm, Data, Handle, PlainData, Process, Rank, Request, Result, Status, Tag};
 
 /// A ready send is a standard one: knowing that the receive is posted would save nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,18 @@ pub enum Mode {
     Standard,
     Synchronous,
     Buffered,
+}
+
+/// The shortcut of `MPI_Send`.
+#[inline(always)]
+pub fn send_at_once(data: PlainData, dest: Rank, tag: Tag, comm: &Comm) -> Option<()> {
+    comm.runtime().try_send(&valid_header(comm, dest, tag)?, &data.bytes.into()).then_some(())
+}
+
+/// The shortcut of `MPI_Isend`.
+#[inline(always)]
+pub fn isend_at_once(data: PlainData, dest: Rank, tag: Tag, comm: &Comm) -> Option<Handle<Request>> {
+    comm.runtime().try_send_soon(&valid_header(comm, dest, tag)?, &data.bytes.into()).then_some(Request::SENT)
 }
 
 #[inline(always)]

@@ -1,8 +1,10 @@
 //! The wait, test and get-status families. Each takes time linear in its requests.
 
 use super::{Operation, Request, visit};
+use crate::handle::Slots;
 use crate::{Class, Error, ErrorCode, Handle, Process, Result, Status};
 
+type Requests = Slots<Request, Request>;
 type Writer<'a> = &'a mut dyn FnMut(usize, &Status);
 
 /// Fills the user's statuses from the front.
@@ -54,23 +56,55 @@ enum State {
     Complete,
 }
 
+/// None for a handle that names nothing.
 #[inline(always)]
-fn state(mpi: &Process, handle: Handle<Request>) -> Result<State> {
+fn state(requests: &Requests, handle: Handle<Request>) -> Option<State> {
     if handle == Request::SENT {
-        return Ok(State::Complete);
+        return Some(State::Complete);
     }
-    match mpi.requests.borrow().get(handle).map(|request| &request.operation) {
-        Some(Some(operation)) => Ok(if operation.is_complete() { State::Complete } else { State::Pending }),
-        Some(None) => Ok(State::Idle),
-        None if handle.is_null() => Ok(State::Idle),
-        None => Err(mpi.bad_handle(handle, "request")),
+    match requests.get(handle).map(|request| &request.operation) {
+        Some(Some(operation)) => Some(if operation.is_complete() { State::Complete } else { State::Pending }),
+        Some(None) => Some(State::Idle),
+        None => handle.is_null().then_some(State::Idle),
     }
+}
+
+/// How many of `handles` come before the first that is in the state `sought`.
+#[inline(always)]
+fn before_first(mpi: &Process, handles: &[Handle<Request>], sought: State) -> usize {
+    let (requests, mut count) = (mpi.requests.borrow_mut(), 0);
+    while handles.get(count).is_some_and(|handle| state(&requests, *handle) != Some(sought)) {
+        count += 1;
+    }
+    count
 }
 
 /// A handle that another thread has freed meanwhile ends the wait too.
 #[inline(always)]
 fn is_pending(mpi: &Process, handle: Handle<Request>) -> bool {
-    matches!(mpi.requests.borrow().get(handle), Some(Request { operation: Some(it), .. }) if !it.is_complete())
+    state(&mpi.requests.borrow_mut(), handle) == Some(State::Pending)
+}
+
+/// How many requests are in each state.
+#[derive(Default)]
+struct Census {
+    pending: usize,
+    complete: usize,
+}
+
+/// Checks every handle.
+#[inline(always)]
+fn census(mpi: &Process, handles: &[Handle<Request>]) -> Result<Census> {
+    let (requests, mut census) = (mpi.requests.borrow_mut(), Census::default());
+    for &handle in handles {
+        match state(&requests, handle) {
+            Some(State::Pending) => census.pending += 1,
+            Some(State::Complete) => census.complete += 1,
+            Some(State::Idle) => {}
+            None => return Err(mpi.bad_handle(handle, "request")),
+        }
+    }
+    Ok(census)
 }
 
 /// Makes progress until `ready`, or for a test as long as anything happens. Says whether it is.
@@ -121,12 +155,12 @@ fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, R
         return (Status::EMPTY, Ok(()));
     }
     let mut requests = mpi.requests.borrow_mut();
-    if let Some(Request { operation: Some(Operation::Receive(receiving)), recipe: None }) = requests.get(*handle)
+    if let Some(Request { operation: Some(Operation::Receive(_)), recipe: None }) = requests.get(*handle)
         && ask != Ask::Look
+        && let Some(Request { operation: Some(Operation::Receive(receiving)), .. }) =
+            requests.remove(std::mem::take(handle))
     {
-        let ending = receiving.ending();
-        requests.discard(std::mem::take(handle));
-        return ending;
+        return receiving.ending();
     }
     drop(requests);
     conclude_any(mpi, handle, ask)
@@ -208,12 +242,6 @@ pub fn get_status(
     poll(mpi, &mut handle, flag, status, Ask::Look)
 }
 
-/// Checks every handle, and says whether any is active.
-#[inline]
-fn any_active(mpi: &Process, handles: &[Handle<Request>]) -> Result<bool> {
-    handles.iter().try_fold(false, |active, handle| Ok(active | (state(mpi, *handle)? != State::Idle)))
-}
-
 #[inline]
 pub fn all(
     mpi: &Process,
@@ -222,19 +250,19 @@ pub fn all(
     statuses: &mut Statuses<'_>,
     ask: Ask,
 ) -> Result {
-    let pending = handles.iter().try_fold(0, |pending, handle| {
-        state(mpi, *handle).map(|state| pending + usize::from(state == State::Pending))
-    })?;
+    let pending = census(mpi, handles)?.pending;
     if pending > 1 {
         mpi.runtime()?.take_arrived(pending);
     }
-    let mut done = 0;
+    let mut done = if pending == 0 { handles.len() } else { 0 };
     let ready = || {
-        done += handles[done..].iter().take_while(|handle| !is_pending(mpi, **handle)).count();
+        done += before_first(mpi, &handles[done..], State::Pending);
         done == handles.len()
     };
     if *flag.insert(advance(mpi, ask, ready)?) {
-        handles.iter_mut().for_each(|handle| statuses.push(conclude(mpi, handle, ask)));
+        for handle in handles {
+            statuses.push(conclude(mpi, handle, ask));
+        }
     }
     statuses.result()
 }
@@ -243,10 +271,15 @@ pub fn all(
 fn first_complete(mpi: &Process, handles: &[Handle<Request>], ask: Ask) -> Result<Option<usize>> {
     let mut first = None;
     advance(mpi, ask, || {
-        first = first.or_else(|| handles.iter().position(|handle| matches!(state(mpi, *handle), Ok(State::Complete))));
+        first = first.or_else(|| Some(before_first(mpi, handles, State::Complete)).filter(|&it| it < handles.len()));
         first.is_some()
     })?;
     Ok(first)
+}
+
+/// Checks every handle, and says whether any is active.
+fn any_active(mpi: &Process, handles: &[Handle<Request>]) -> Result<bool> {
+    census(mpi, handles).map(|census| census.pending + census.complete > 0)
 }
 
 pub fn any(
@@ -283,7 +316,7 @@ pub fn some(
     let indices = indices.insert(Vec::new());
     let first = if ask == Ask::Wait { first_complete(mpi, handles, ask)? } else { None };
     for (index, handle) in handles.iter_mut().enumerate().skip(first.unwrap_or(0)) {
-        if matches!(state(mpi, *handle), Ok(State::Complete)) {
+        if state(&mpi.requests.borrow_mut(), *handle) == Some(State::Complete) {
             indices.push(index);
             statuses.push(conclude(mpi, handle, ask));
         }

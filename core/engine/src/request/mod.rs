@@ -58,10 +58,14 @@ impl Operation {
 
     #[inline(always)]
     fn is_complete(&self) -> bool {
+        if let Self::Receive(receiving) = self { receiving.transfer.is_complete() } else { self.is_any_complete() }
+    }
+
+    #[inline(never)]
+    fn is_any_complete(&self) -> bool {
         match self {
             Self::Finished(_) => true,
-            Self::Send(transfer) => transfer.is_complete(),
-            Self::Receive(receiving) => receiving.transfer.is_complete(),
+            Self::Send(transfer) | Self::Receive(Receiving { transfer, .. }) => transfer.is_complete(),
             Self::Task(task) => task.is_finished(),
             Self::Generalized(generalized) => generalized.is_complete(),
         }
@@ -138,22 +142,6 @@ pub fn spawn<S: Into<Status>>(
     let operation = Operation::task(runtime, handling, steps);
     runtime.push();
     Request::started(mpi, operation)
-}
-
-/// A request that spawns a new future from `steps` at each start.
-pub fn persistent<S: Into<Status>, F: Future<Output = Result<S>> + 'static>(
-    mpi: &Process,
-    runtime: &Rc<Runtime>,
-    handling: &Rc<Handling>,
-    steps: impl Fn() -> F + 'static,
-) -> Result<Handle<Request>> {
-    let (runtime, handling) = (runtime.clone(), handling.clone());
-    let recipe = move || {
-        let operation = Operation::task(&runtime, &handling, steps());
-        runtime.push();
-        Ok(operation)
-    };
-    Request::persistent(mpi, Rc::new(recipe))
 }
 
 pub fn start(mpi: &Process, handle: &mut Handle<Request>) -> Result {

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use weft_datatype::{Basic, Class as TypeClass, Operation, Reduction};
-use weft_osc::{Location, Update};
+use weft_osc::{Fold, Location, Update};
 use weft_plugin_api::Buffer;
 
 use super::Window;
@@ -122,7 +122,7 @@ fn update(
         check_elements("result_addr", result, basic)?;
     }
     let result = result.map(Data::buffer);
-    let update = Update { input: &input, result: result.as_ref(), operation, basic, reduction };
+    let update = Update { input: &input, result: result.as_ref(), fold: Fold { operation, basic, reduction } };
     window.osc.accumulate(&update, &at, len)?;
     Ok(Some(at.rank))
 }

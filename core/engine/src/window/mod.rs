@@ -3,6 +3,7 @@
 mod access;
 mod create;
 mod hints;
+pub mod shortcut;
 mod synchronise;
 
 use std::rc::Rc;

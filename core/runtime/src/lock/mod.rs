@@ -200,6 +200,14 @@ impl<T> Lock<T> {
         Guard { value: self.0.get_or_init(make), _held: held }
     }
 
+    /// Takes the lock, if it favours this thread and the value has been made.
+    #[inline(always)]
+    pub fn enter_at_once(&'static self) -> Option<Guard<T>> {
+        HOLDER.flag.set(Some(LOCK.try_favoured(platform::thread_id())?));
+        let held = Held(PhantomData);
+        Some(Guard { value: self.0.get()?, _held: held })
+    }
+
     /// The value, for a callback that is given proof of the lock.
     pub fn get<'a>(&'a self, _: &'a Held) -> &'a T {
         self.0.get().expect("a callback runs inside a call, which has made the value")
