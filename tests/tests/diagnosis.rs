@@ -27,8 +27,14 @@ fn together<const N: usize>(jobs: [(usize, &str); N]) -> [Outcome; N] {
 
 #[test]
 fn a_deadlock_is_reported_with_its_cycle_calls_and_lines() {
-    let [ring, large, tag, sends, threads] =
-        together([(3, "ring"), (40, "ring"), (2, "wrong-tag"), (2, "sends"), (2, "blocked-threads")]);
+    let [ring, large, tag, sends, threads, others] = together([
+        (3, "ring"),
+        (40, "ring"),
+        (2, "wrong-tag"),
+        (2, "sends"),
+        (2, "blocked-threads"),
+        (3, "probe-and-window"),
+    ]);
     ring.failure()
         .reports_once("deadlock:")
         .reports("rank 0 -> rank 1 -> rank 2 -> rank 0")
@@ -39,6 +45,11 @@ fn a_deadlock_is_reported_with_its_cycle_calls_and_lines() {
     tag.failure().reports("is in MPI_Finalize").reports("unreceived: 4 bytes from rank 0 with tag 8 on MPI_COMM_WORLD");
     sends.failure().reports("waiting for rank 1 to receive 4 bytes with tag 3");
     threads.failure().reports_once("deadlock:");
+    others
+        .reports("rank 0 -> rank 1 -> rank 0")
+        .reports("waiting for a message from rank 1 with tag 5 on MPI_COMM_WORLD")
+        .reports("waiting for rank 0 on a window")
+        .reports("waiting for the lock of rank 0's window");
 }
 
 #[test]
@@ -94,6 +105,11 @@ fn a_crash_gives_the_rank_signal_address_and_lines() {
     assert_eq!(crash.status.code(), Some(128 + 11));
     run(2, "bad-buffer").failure().reports("in MPI_Send").reports(&line("bad buffer"));
     run(2, "overflow").failure().reports("recurse at ");
+}
+
+#[test]
+fn a_report_starts_on_a_line_of_its_own() {
+    assert_eq!(run(2, "half-line").reports("last words\nweft: rank 1 on ").status.code(), Some(7));
 }
 
 #[test]

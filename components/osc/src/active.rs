@@ -1,5 +1,7 @@
 //! Synchronisation in which the target takes part: fence, post-start-complete-wait, and the end of a window.
 
+use weft_runtime::Awaited;
+
 use crate::memory::Memory;
 use crate::window::{Claim, Epoch, Reach, Window};
 use crate::wire::Message;
@@ -37,7 +39,8 @@ impl Window {
                 self.send_arrival(next, round);
             }
             // The sender may be one barrier ahead.
-            self.runtime().wait_until(|| own.control.arrivals(round).wrapping_sub(number) <= 1);
+            let sender = || Awaited::Window(self.target((own.rank + size - (1 << round)) % size).address.peer);
+            self.runtime().wait_named(sender, || own.control.arrivals(round).wrapping_sub(number) <= 1);
             self.runtime().note_activity();
         }
         Ok(())
@@ -92,12 +95,15 @@ impl Window {
     pub fn end_exposure(&self, waits: bool) -> Result<bool> {
         let origins = self.posted.take().ok_or_else(|| Error::new(Cause::Sync, "MPI_Win_post was not called"))?;
         let mut rest = origins.iter().peekable();
+        let has_completed = |rank| self.link(rank).inbound.completions.is_even();
         let mut all_completed = || {
-            while rest.next_if(|&&rank| self.link(rank).inbound.completions.is_even()).is_some() {}
+            while rest.next_if(|&&rank| has_completed(rank)).is_some() {}
             rest.peek().is_none()
         };
         if waits {
-            self.runtime().wait_until(all_completed);
+            for &rank in &origins {
+                self.runtime().wait_named(|| Awaited::Window(self.target(rank).address.peer), || has_completed(rank));
+            }
         } else if !all_completed() && !self.runtime().progress_until(all_completed) {
             self.posted.replace(Some(origins));
             return Ok(false);

@@ -1,5 +1,7 @@
 //! Synchronisation without the target: locks and flushes.
 
+use weft_runtime::Awaited;
+
 use crate::control::waiter_bit;
 use crate::window::{Claim, Epoch, Way, Window, outside_epoch};
 use crate::wire::{LockKind, Message};
@@ -34,11 +36,12 @@ impl Window {
     /// Returns once this process holds the lock, whichever of its threads asked for it.
     pub(crate) fn acquire(&self, rank: u32, kind: LockKind) -> Result {
         let claim = &self.target(rank).claim;
+        let lock = || Awaited::Lock(self.target(rank).address.peer);
         if self.locks_in_place {
             let control = self.control(rank)?;
             if claim.get() == Claim::None && !control.try_lock(kind) {
                 let own = self.exposure().rank;
-                self.runtime().wait_until(|| claim.get() != Claim::None || control.try_lock_or_wait(kind, own));
+                self.runtime().wait_named(lock, || claim.get() != Claim::None || control.try_lock_or_wait(kind, own));
             }
             claim.set(Claim::Lock(kind));
             return Ok(());
@@ -48,7 +51,7 @@ impl Window {
             grants.expect();
             self.notify(rank, Message::Lock(kind));
         }
-        self.runtime().wait_until(|| grants.is_even());
+        self.runtime().wait_named(lock, || grants.is_even());
         Ok(())
     }
 

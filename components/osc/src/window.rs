@@ -195,7 +195,10 @@ impl Window {
             (Epoch::LockAll { checked: true }, _) => self.acquire(rank, LockKind::Shared)?,
             (Epoch::Locks, Claim::Lock(kind)) => self.acquire(rank, kind)?,
             (Epoch::Locks, Claim::UncheckedLock) => {}
-            (Epoch::Start, Claim::Started) => self.runtime().wait_until(|| self.outbound(rank).posts.is_even()),
+            (Epoch::Start, Claim::Started) => {
+                let poster = || weft_runtime::Awaited::Window(self.target(rank).address.peer);
+                self.runtime().wait_named(poster, || self.outbound(rank).posts.is_even())
+            }
             (epoch, _) => return Err(outside_epoch(epoch, rank)),
         }
         let way = self.memory(rank)?.map_or(Way::Frames, Way::Direct);

@@ -67,6 +67,17 @@ static int deadlock_after_dropped_frames(void) {
     return MPI_Recv(&value, 1, MPI_INT, 1 - rank, 7, comm, MPI_STATUS_IGNORE);
 }
 
+static void probe_and_wait_on_window(void) {
+    MPI_Win window;
+    int *base;
+    MPI_Win_allocate(sizeof *base, 1, MPI_INFO_NULL, WORLD, &base, &window);
+    if (rank == 0) MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Barrier(WORLD);
+    if (rank == 0) MPI_Probe(1, 5, WORLD, MPI_STATUS_IGNORE);
+    if (rank == 1) MPI_Win_fence(0, window);
+    if (rank == 2) MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window);
+}
+
 /* Rank 0 has something in each queue, and stays out of every blocking call until its input ends. */
 static void keep_queues(int polls) {
     MPI_Request requests[2];
@@ -100,6 +111,7 @@ int main(int argc, char **argv) {
     if (IS("wrong-tag") && rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 8, WORLD);
     if (IS("wrong-tag") && rank == 1) receive_from(0);
     if (IS("sends")) MPI_Ssend(&value, 1, MPI_INT, 1 - rank, 3, WORLD);
+    if (IS("probe-and-window")) probe_and_wait_on_window();
     if (IS("blocked-threads")) pthread_create(&thread, NULL, receive_forever, NULL), receive_from(1 - rank);
 
     if (IS("late-rank") || IS("polling")) {
@@ -120,6 +132,7 @@ int main(int argc, char **argv) {
     if (IS("queues") || IS("polled-queues")) keep_queues(IS("polled-queues"));
 
     if (IS("crash") && rank == 1) printf("last words\n"), write_through(NULL);
+    if (IS("half-line") && rank == 1) fprintf(stderr, "last words"), MPI_Abort(WORLD, 7);
     if (IS("all-crash")) signal(SIGTERM, SIG_IGN), MPI_Barrier(WORLD), write_through(NULL);
     if (IS("own-handler") && rank == 1) write_through(NULL);
     if (IS("overflow") && rank == 1) recurse(0);

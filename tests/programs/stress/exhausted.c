@@ -34,8 +34,10 @@ int main(int argc, char **argv) {
         for (int found = 0; rank == 1 && !found;) MPI_Iprobe(0, 1, WORLD, &found, MPI_STATUS_IGNORE);
     } else {
         MPI_Win window;
+        MPI_Request request;
         setrlimit(RLIMIT_AS, &(struct rlimit){1ul << 30, 1ul << 30});
         CHECK_CLASS(MPI_Alloc_mem(1l << 40, MPI_INFO_NULL, &memory), MPI_ERR_NO_MEM);
+        CHECK_CLASS(MPI_Psend_init(&memory, 1 << 30, 0, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request), MPI_ERR_NO_MEM);
         CHECK_CLASS(MPI_Win_allocate(rank == 1 ? 1l << 40 : 8, 1, MPI_INFO_NULL, WORLD, &memory, &window), MPI_ERR_NO_MEM);
     }
     return finish();

@@ -66,7 +66,8 @@ fn length(value: i64) -> Result<usize> {
 }
 
 fn blocks(lengths: impl Iterator<Item = i64>, displacements: &[i64], unit: isize) -> Result<Vec<Block>> {
-    let mut blocks = Vec::with_capacity(displacements.len());
+    let (mut blocks, count) = (Vec::new(), displacements.len());
+    crate::ensure!(blocks.try_reserve_exact(count).is_ok(), NoMem, "there is no memory for {count} blocks");
     for (elements, &displacement) in lengths.zip(displacements) {
         let displacement = (displacement as isize).checked_mul(unit).ok_or(weft_datatype::Error::Overflow)?;
         blocks.push(Block { displacement, length: length(elements)? });

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use weft_bootstrap::wire::Name;
+use weft_plugin_api::RNone;
 use weft_plugin_api::pml::{Queue, Queued};
 use weft_runtime::{Awaited, Envelope, Members, Peer, Runtime};
 
@@ -39,6 +40,11 @@ impl<'a> Describer<'a> {
                 let owner = self.owner(context);
                 (format!("{} on {}", self.who(&owner, peer), owner.name), Some(peer))
             }
+            Awaited::Message(envelope) => {
+                self.entry(&Queued { queue: Queue::Posted, envelope, stamp: 0, peer: RNone, token: RNone, len: 0 })
+            }
+            Awaited::Window(peer) => (format!("{} on a window", self.runtime.describe(peer)), Some(peer)),
+            Awaited::Lock(peer) => (format!("the lock of {}'s window", self.runtime.describe(peer)), None),
         };
         Some((text, peer.map(|peer| self.runtime.name_of(peer).into())))
     }

@@ -212,6 +212,13 @@ fn init(
     comm: &Rc<Comm>,
     side: Side,
 ) -> Result<Handle<Request>> {
+    let mut missing = Vec::new();
+    crate::ensure!(
+        missing.try_reserve_exact(partitions).is_ok(),
+        NoMem,
+        "there is no memory for {partitions} partitions"
+    );
+    missing.resize(partitions, 0);
     let number = *comm.pairings.0.borrow_mut().entry((side, peer, tag)).and_modify(|count| *count += 1).or_default();
     let partitioned = Partitioned {
         context: comm.derive(Purpose::Partitions, derive_context(number, &[tag.0 as u64])),
@@ -222,7 +229,7 @@ fn init(
         data,
         partitions,
         round: Cell::new(0),
-        missing: RefCell::new(vec![0; partitions]),
+        missing: RefCell::new(missing),
         unready: Cell::new(0),
         sending: RefCell::default(),
     };

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use weft_runtime::Claim;
+use weft_runtime::{Awaited, Claim};
 
 use super::receive::status_of;
 use super::{Receiving, wanted};
@@ -46,7 +46,7 @@ fn look_for<T>(comm: &Comm, mut look: impl FnMut() -> Option<T>) -> Option<T> {
 
 pub fn probe(_: &Process, source: Rank, tag: Tag, comm: &Comm) -> Result<Status> {
     let Some(wanted) = wanted(comm, source, tag)? else { return Ok(Status::FROM_NOBODY) };
-    Ok(status_of(comm.runtime().wait_for(|| comm.runtime().probe(&wanted))))
+    Ok(status_of(comm.runtime().wait_named_for(|| Awaited::Message(wanted), || comm.runtime().probe(&wanted))))
 }
 
 pub fn iprobe(_: &Process, source: Rank, tag: Tag, comm: &Comm) -> Result<Option<Status>> {
@@ -60,7 +60,7 @@ fn hand_out(mpi: &Process, claim: Claim, comm: &Rc<Comm>) -> Result<(Handle<Mess
 
 pub fn mprobe(mpi: &Process, source: Rank, tag: Tag, comm: &Rc<Comm>) -> Result<(Handle<Message>, Status)> {
     let Some(wanted) = wanted(comm, source, tag)? else { return Ok((Message::NO_PROC, Status::FROM_NOBODY)) };
-    hand_out(mpi, comm.runtime().wait_for(|| comm.runtime().claim(&wanted)), comm)
+    hand_out(mpi, comm.runtime().wait_named_for(|| Awaited::Message(wanted), || comm.runtime().claim(&wanted)), comm)
 }
 
 pub fn improbe(mpi: &Process, source: Rank, tag: Tag, comm: &Rc<Comm>) -> Result<Option<(Handle<Message>, Status)>> {

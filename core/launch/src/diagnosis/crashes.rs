@@ -72,7 +72,8 @@ impl Crashes {
                 text += ", and dumped core";
             }
             if !others.is_empty() {
-                let _ = write!(text, "\n  {} crashed in the same place", list_ranks(job, others));
+                let verb = if kind.out_of_memory { "ran out" } else { "crashed" };
+                let _ = write!(text, "\n  {} {verb} in the same place", list_ranks(job, others));
             }
             let mut stack = &kind.stack[..];
             if kind.out_of_memory {

@@ -34,6 +34,8 @@ struct Thread {
 pub struct Printer {
     thread: Option<Thread>,
     pending: usize,
+    /// The last output has no end of line.
+    in_line: bool,
 }
 
 impl Printer {
@@ -41,7 +43,18 @@ impl Printer {
         self.pending == 0
     }
 
-    pub fn print(&mut self, stream: Stream, bytes: Vec<u8>, from: Option<HostId>, poller: &Poller) -> io::Result<()> {
+    pub fn print(
+        &mut self,
+        stream: Stream,
+        mut bytes: Vec<u8>,
+        from: Option<HostId>,
+        poller: &Poller,
+    ) -> io::Result<()> {
+        // The launcher's own message must not run on from a rank's last words.
+        if from.is_none() && self.in_line {
+            bytes.insert(0, b'\n');
+        }
+        self.in_line = !bytes.ends_with(b"\n");
         let thread = match &self.thread {
             Some(thread) => thread,
             None => self.thread.insert(start(poller)?),

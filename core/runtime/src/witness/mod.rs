@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use weft_plugin_api::Peer;
 use weft_plugin_api::btl::Channel;
-use weft_plugin_api::pml::{Queue, Token};
+use weft_plugin_api::pml::{Envelope, Queue, Token};
 
 pub(crate) use self::questions::Questions;
 use crate::{Held, Runtime};
@@ -26,6 +26,12 @@ pub enum Awaited {
         context: u64,
         peer: Peer,
     },
+    /// What a probe looks for.
+    Message(Envelope),
+    /// A peer's part in a window's synchronisation.
+    Window(Peer),
+    /// The lock of this peer's window, whoever holds it.
+    Lock(Peer),
 }
 
 /// One thread's wait, just after it has polled and found its condition false.
@@ -91,6 +97,24 @@ impl Runtime {
     /// Names the peer that a stalled wait in shared memory is for.
     pub fn note_awaited(&self, context: u64, peer: Peer) {
         self.note(Awaited::Peer { context, peer });
+    }
+
+    /// As [`Self::wait_until`]. If the wait stalls, `awaited` says what it is for.
+    #[inline(always)]
+    pub fn wait_named(&self, awaited: impl Fn() -> Awaited, mut ready: impl FnMut() -> bool) {
+        self.wait_named_for(awaited, || ready().then_some(()));
+    }
+
+    /// The same for [`Self::wait_for`].
+    #[inline(always)]
+    pub fn wait_named_for<T>(&self, awaited: impl Fn() -> Awaited, mut ready: impl FnMut() -> Option<T>) -> T {
+        self.wait_for(|| {
+            let output = ready();
+            if output.is_none() && self.stalled() {
+                self.note(awaited());
+            }
+            output
+        })
     }
 
     pub fn await_outside(self: &Rc<Self>) -> Outside {
