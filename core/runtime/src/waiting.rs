@@ -148,7 +148,7 @@ impl Runtime {
     }
 
     fn found_nothing(&self) {
-        self.directory.expect_questions();
+        self.note_polling();
         // Tests may be far apart, and then each must look everywhere.
         self.fabric.borrow_mut().hasten();
         if self.patience.spins == 0 {

@@ -301,3 +301,23 @@ impl Host {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weft_bootstrap::layout::Layout;
+
+    use super::*;
+
+    #[test]
+    fn a_forgotten_job_leaves_no_record_and_its_card_is_empty() {
+        let (mut host, child) = (Host::new(0, 0), Name { job: 2, rank: 0 });
+        host.learn(&JobRecord { id: child.job, root: 0, layout: Layout::new(&[0]) });
+        host.publish(child, vec![1]);
+        host.depart(child);
+        assert!(host.forget(child.job) && !host.forget(child.job));
+        assert!(host.jobs.known.is_empty() && host.departed.is_empty());
+        host.ask(Asker { host: 0, process: Name { job: 1, rank: 0 }, ticket: 7 }, Question::Card(child));
+        let empty = Reply::Answer { ticket: 7, outcome: Ok(Answer::Bytes(Vec::new())) };
+        assert!(matches!(&host.effects[..], [Effect::Reply { reply, .. }] if *reply == empty));
+    }
+}

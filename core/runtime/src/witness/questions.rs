@@ -22,6 +22,7 @@ const MOST_ARRIVALS: usize = 10_000;
 pub(crate) struct Questions {
     /// Present until the thread starts.
     answer: Cell<Option<fn()>>,
+    has_polled: Cell<bool>,
     thread: Cell<Option<(JoinHandle<()>, Arc<Bell>)>>,
 }
 
@@ -70,6 +71,14 @@ impl Runtime {
     /// Has a thread of Weft's own call `answer`, without the lock, whenever the launcher has sent a note.
     pub fn on_question(&self, answer: fn()) {
         self.directory.questions.answer.set(Some(answer));
+    }
+
+    /// A test has found nothing. The first does not count, since finalize makes one.
+    #[inline]
+    pub(crate) fn note_polling(&self) {
+        if self.directory.questions.has_polled.replace(true) {
+            self.directory.expect_questions();
+        }
     }
 
     /// Brings what has arrived into the queues. It runs no task, so any thread may call it.
