@@ -1,6 +1,7 @@
 /* What many objects cost, and a rank itself. A size is a count. With -DMEMORY a figure is in kilobytes. */
 #include "harness.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <time.h>
@@ -23,7 +24,8 @@ static double kilobytes(const char *format) {
 static double data_kilobytes(void) { return kilobytes("Pss_Anon: %lf") + kilobytes("Pss_Shmem: %lf"); }
 
 static double before;
-#define MEASURED before = data_kilobytes();
+/* The first objects would otherwise fit in the free pages of the heap, and seem to cost nothing. */
+#define MEASURED malloc_trim(0), before = data_kilobytes();
 
 /* The kernel counts in pages, so the least that it can show is one. */
 static void at_peak(void) {
