@@ -74,7 +74,7 @@ fn command(compiler: &[OsString]) -> Command {
 fn compile(compiler: &[OsString], prefix: &Path, folder: &Path) -> Result<()> {
     // gfortran prefers modules in its working folder, and writes the source's name into new ones.
     fs::copy(prefix.join(SOURCE), folder.join("mpi.f90"))?;
-    let output = command(compiler).args(["-fsyntax-only", "mpi.f90"]).current_dir(folder).output()?;
+    let output = command(compiler).args(["-cpp", "-fsyntax-only", "mpi.f90"]).current_dir(folder).output()?;
     ensure!(output.status.success(), "cannot compile Fortran's modules:\n{}", String::from_utf8_lossy(&output.stderr));
     Ok(())
 }

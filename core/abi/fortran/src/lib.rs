@@ -2,12 +2,14 @@
 //!
 //! The crate is compiled once and linked into every face, which tells it what differs through a [`Face`]. One
 //! function serves `mpif.h`, `use mpi` and Open MPI's `mpi_f08`, since all three pass addresses. A twin whose name
-//! ends in `_f08ts` takes array descriptors, as Weft's and MPICH's `mpi_f08` pass them.
+//! ends in `_f08ts` takes array descriptors, as Weft's and MPICH's `mpi_f08` pass them. For a call that keeps
+//! a buffer, Weft's modules use a `bind(C)` twin such as `MPI_Irecv_f08ts` or `MPI_Irecv_fts`, with C's descriptors.
 //!
 //! Each `unsafe fn` has MPI's contract: a pointer is one of the special variables, or points to what the standard says.
 #![allow(clippy::missing_safety_doc, reason = "the one contract is stated above")]
 #![allow(unsafe_op_in_unsafe_fn, reason = "every body only passes that contract on")]
 
+mod descriptor;
 mod handles;
 mod irregular;
 mod predefined;
@@ -30,6 +32,7 @@ fn finish(ierror: Ierror<'_>, code: i32) {
 
 #[allow(warnings, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod generated {
+    use crate::descriptor::*;
     use crate::handles::*;
     use crate::irregular::*;
     use crate::predefined::*;

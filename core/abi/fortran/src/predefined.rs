@@ -2,8 +2,8 @@
 
 use std::ffi::c_char;
 
+use crate::descriptor::{Descriptor, Native};
 use crate::generated::NO_CONVERSIONS;
-use crate::section::Descriptor;
 use crate::{Ierror, finish};
 
 unsafe extern "C" {
@@ -26,7 +26,7 @@ pub unsafe fn store_size(size: usize, bytes: usize, ierror: Ierror<'_>) {
 }
 
 pub unsafe fn element_len(descriptor: usize) -> usize {
-    (*(descriptor as *const Descriptor)).element_len
+    Native::element_len(descriptor as *const Native)
 }
 
 /// Whether a subroutine that was given as a conversion is one, and not `MPI_CONVERSION_FN_NULL`.

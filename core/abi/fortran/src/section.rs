@@ -1,55 +1,13 @@
-//! Array sections, which `mpi_f08` passes by gfortran's descriptors.
+//! Array sections, which the modules pass by descriptors.
 //!
 //! A call sees a section as if its elements lay side by side. One that is over when it returns works on a copy.
 //! One that goes on afterwards gets a datatype that describes the section.
 
 use std::ffi::CStr;
 
+use crate::descriptor::{Descriptor, Dimension};
 use crate::generated::c::*;
 use crate::handles::answer;
-
-#[repr(C)]
-pub struct Descriptor {
-    pub base: usize,
-    offset: isize,
-    pub element_len: usize,
-    version: i32,
-    rank: u8,
-    type_and_attribute: [u8; 3],
-    /// The unit of the strides, in bytes.
-    span: isize,
-    /// `rank` of stride, lower bound and upper bound follow.
-    dimensions: [[isize; 3]; 0],
-}
-
-/// `count` items, each `stride` bytes after the one before.
-#[derive(Clone, Copy)]
-struct Dimension {
-    count: usize,
-    stride: isize,
-}
-
-impl Descriptor {
-    #[inline]
-    unsafe fn dimensions(this: *const Self) -> impl Iterator<Item = Dimension> + Clone {
-        let listed = std::slice::from_raw_parts((&raw const (*this).dimensions).cast(), (*this).rank.into());
-        listed.iter().map(move |&[stride, lower, upper]: &[isize; 3]| Dimension {
-            count: (upper - lower + 1).max(0) as usize,
-            stride: stride * (*this).span,
-        })
-    }
-
-    /// An array of assumed size has no gaps either, and its last dimension counts as empty.
-    #[inline]
-    unsafe fn has_gaps(this: *const Self) -> bool {
-        let (mut dense, mut gaps) = ((*this).element_len, false);
-        for Dimension { count, stride } in Self::dimensions(this) {
-            gaps |= count > 1 && stride != dense as isize;
-            dense *= count;
-        }
-        gaps && dense > 0
-    }
-}
 
 /// Calls `visit` with the address and length of each run of adjacent bytes, in the order of the elements.
 fn for_each_run(address: usize, len: usize, dimensions: &[Dimension], visit: &mut impl FnMut(usize, usize)) {
@@ -62,19 +20,19 @@ fn for_each_run(address: usize, len: usize, dimensions: &[Dimension], visit: &mu
 }
 
 /// A buffer for a call that is over when it returns.
-pub struct Copied {
-    section: *const Descriptor,
+pub struct Copied<D: Descriptor> {
+    section: *const D,
     copy: Option<Vec<u128>>,
     written: bool,
 }
 
-impl Copied {
+impl<D: Descriptor> Copied<D> {
     #[inline]
-    pub unsafe fn new(section: usize, written: bool) -> Self {
-        let mut this = Self { section: section as *const Descriptor, copy: None, written };
-        if Descriptor::has_gaps(this.section) {
-            let elements: usize = Descriptor::dimensions(this.section).map(|dimension| dimension.count).product();
-            this.copy = Some(vec![0; (elements * (*this.section).element_len).div_ceil(size_of::<u128>())]);
+    pub unsafe fn new(section: *const D, written: bool) -> Self {
+        let mut this = Self { section, copy: None, written };
+        if D::has_gaps(this.section) {
+            let elements: usize = D::dimensions(this.section).map(|dimension| dimension.count).product();
+            this.copy = Some(vec![0; (elements * D::element_len(this.section)).div_ceil(size_of::<u128>())]);
             this.pair_runs(|run, copy, len| copy.copy_from_nonoverlapping(run, len));
         }
         this
@@ -82,19 +40,19 @@ impl Copied {
 
     #[inline]
     pub unsafe fn address(&mut self) -> usize {
-        self.copy.as_mut().map_or((*self.section).base, |copy| copy.as_mut_ptr() as usize)
+        self.copy.as_mut().map_or(D::base(self.section), |copy| copy.as_mut_ptr() as usize)
     }
 
     unsafe fn pair_runs(&mut self, copy: impl Fn(*mut u8, *mut u8, usize)) {
-        let (mut next, dimensions) = (self.address(), Descriptor::dimensions(self.section).collect::<Vec<_>>());
-        for_each_run((*self.section).base, (*self.section).element_len, &dimensions, &mut |run, len| {
+        let (mut next, dimensions) = (self.address(), D::dimensions(self.section).collect::<Vec<_>>());
+        for_each_run(D::base(self.section), D::element_len(self.section), &dimensions, &mut |run, len| {
             copy(run as *mut u8, next as *mut u8, len);
             next += len;
         });
     }
 }
 
-impl Drop for Copied {
+impl<D: Descriptor> Drop for Copied<D> {
     #[inline]
     fn drop(&mut self) {
         if self.written && self.copy.is_some() {
@@ -106,9 +64,8 @@ impl Drop for Copied {
 
 /// The start of a buffer that a call keeps, unless it has gaps.
 #[inline]
-pub unsafe fn contiguous(section: usize) -> Option<usize> {
-    let section = section as *const Descriptor;
-    (!Descriptor::has_gaps(section)).then(|| (*section).base)
+pub unsafe fn contiguous<D: Descriptor>(section: *const D) -> Option<usize> {
+    (!D::has_gaps(section)).then(|| D::base(section))
 }
 
 /// Reports a section that `call` cannot use, and gives the error code.
@@ -129,16 +86,15 @@ pub struct Described {
 
 impl Described {
     #[inline]
-    pub unsafe fn new(section: usize, count: i64, datatype: i32) -> Option<Self> {
-        let section = section as *const Descriptor;
-        let mut this = Self { address: (*section).base, count, datatype, made: Vec::new() };
-        if count > 0 && Descriptor::has_gaps(section) {
+    pub unsafe fn new<D: Descriptor>(section: *const D, count: i64, datatype: i32) -> Option<Self> {
+        let mut this = Self { address: D::base(section), count, datatype, made: Vec::new() };
+        if count > 0 && D::has_gaps(section) {
             this.describe(section)?;
         }
         Some(this)
     }
 
-    unsafe fn describe(&mut self, section: *const Descriptor) -> Option<()> {
+    unsafe fn describe<D: Descriptor>(&mut self, section: *const D) -> Option<()> {
         let item = PMPI_Type_f2c(self.datatype);
         let size = answer(|out| PMPI_Type_size(item, out)) as usize;
         // A type that was resized to its size may still have its data elsewhere.
@@ -147,7 +103,7 @@ impl Described {
             query(item, &raw mut bounds[0] as usize, &raw mut bounds[1] as usize);
             bounds == [0, size as isize]
         });
-        let (mut run, mut outer) = ((*section).element_len, Descriptor::dimensions(section).peekable());
+        let (mut run, mut outer) = (D::element_len(section), D::dimensions(section).peekable());
         while let Some(next) = outer.next_if(|next| next.count == 1 || next.stride == run as isize) {
             run *= next.count;
         }

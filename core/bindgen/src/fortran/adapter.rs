@@ -194,31 +194,32 @@ impl Adapter<'_> {
         format!("c_{name}.address()")
     }
 
-    /// The statements that turn each descriptor into an address, for a call to the other function.
+    /// The statements that turn each descriptor into an address, for a call to the other function. Its type is `D`.
     pub fn open_descriptors(&self) -> String {
         let function = self.callee;
-        let refuse = format!("else {{ return finish(ierror, refuse(c\"{}\")) }}", function.c_name(self.wide));
+        let refuse = format!("{{ return finish(ierror, refuse(c\"{}\")) }}", function.c_name(self.wide));
         let mut code = String::new();
         for buffer in function.parameters.iter().filter(|parameter| parameter.kind.is_choice()) {
             let name = &buffer.name;
+            code += &format!("let f_{name} = f_{name} as *const D;\nif !D::is_reliable(f_{name}) {refuse}\n");
             // Elsewhere in a collective, the count is that of one block, or the operation needs the program's datatype.
             let counts_all = function.chapter != "collective" || function.name.to_lowercase().contains("bcast");
             code += &match &buffer.uses[..] {
                 _ if function.name == "Get_address" || function.name.ends_with("_end") => {
-                    format!("let f_{name} = (*(f_{name} as *const Descriptor)).base;\n")
+                    format!("let f_{name} = D::base(f_{name});\n")
                 }
                 _ if !is_kept(function, buffer) => format!(
                     "let mut c_{name} = Copied::new(f_{name}, {});\nlet f_{name} = c_{name}.address();\n",
                     !buffer.constant
                 ),
                 [count, datatype] if counts_all && buffer.kind == Kind::Data => format!(
-                    "let Some(c_{name}) = Described::new(f_{name}, {} as i64, {}) {refuse};\n\
+                    "let Some(c_{name}) = Described::new(f_{name}, {} as i64, {}) else {refuse};\n\
                      let (f_{name}, f_{count}, f_{datatype}) = \
                      (c_{name}.address, &raw const c_{name}.count as usize, &raw const c_{name}.datatype as usize);\n",
                     self.value(count),
                     self.value(datatype)
                 ),
-                _ => format!("let Some(f_{name}) = contiguous(f_{name}) {refuse};\n"),
+                _ => format!("let Some(f_{name}) = contiguous(f_{name}) else {refuse};\n"),
             };
         }
         code

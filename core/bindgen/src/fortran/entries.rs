@@ -1,7 +1,7 @@
 //! Generates the entry points under the names that gfortran gives them in each binding and family.
 
 use super::adapter::{Adapter, declaration};
-use super::{functions, has_buffer, is_detached_address, linked, returns_memory};
+use super::{functions, has_buffer, is_detached_address, linked, needs_real_memory, returns_memory};
 use crate::family::Family;
 use crate::kind::HANDLES;
 use crate::table::{self, Function};
@@ -62,10 +62,16 @@ fn entries(function: &Function, wide: bool, adapter: &Adapter<'_>) -> String {
     };
     if has_buffer(function) {
         code += &format!(
-            "#[inline(never)]\nunsafe fn {name}_sections{signature} {{\n{}{call}\n}}\n",
+            "#[inline(never)]\nunsafe fn {name}_sections<D: Descriptor>{signature} {{\n{}{call}\n}}\n",
             adapter.open_descriptors()
         );
-        code += &export(f08("f08ts"), &signature, &format!("{name}_sections({arguments})"));
+        code += &export(f08("f08ts"), &signature, &format!("{name}_sections::<Native>({arguments})"));
+    }
+    if needs_real_memory(function) {
+        let suffixes: &[&str] = if wide { &["f08ts"] } else { &["f08ts", "fts"] };
+        let labels =
+            suffixes.iter().flat_map(|suffix| ["", "P"].map(|p| format!("{p}{}_{suffix}", function.c_name(wide))));
+        code += &export(labels, &signature, &format!("{name}_sections::<Interoperable>({arguments})"));
     }
     // Open MPI's `mpi_f08` passes addresses, and has no large-count forms.
     if !has_buffer(function) || !wide {

@@ -1,6 +1,6 @@
 //! Generates the explicit interface of each call, for `use mpi` and for `use mpi_f08`.
 
-use super::{has_buffer, has_ierror, is_detached_address, is_kept, parameters, returns_memory};
+use super::{has_buffer, has_ierror, is_detached_address, is_kept, needs_real_memory, parameters, returns_memory};
 use crate::kind::{Kind, Width};
 use crate::table::{Direction, Function, Parameter, Shape};
 
@@ -44,11 +44,21 @@ pub fn of_f08(function: &Function, prefix: &str) -> String {
     }
 }
 
+/// gfortran passes `points%x` as a temporary copy to all but a `bind(C)` procedure. The template says which releases can.
 fn procedure(function: &Function, wide: bool, binding: Binding, name: &str) -> String {
+    let plain = interface_body(function, wide, binding, name, false);
+    if !needs_real_memory(function) {
+        return plain;
+    }
+    format!("#if C_DESCRIPTORS\n{}#else\n{plain}#endif\n", interface_body(function, wide, binding, name, true))
+}
+
+fn interface_body(function: &Function, wide: bool, binding: Binding, name: &str, bind_c: bool) -> String {
     let ierror = has_ierror(function).then_some("ierror");
     let names: Vec<_> = parameters(function, wide).map(|parameter| &*parameter.name).chain(ierror).collect();
     let lines: Vec<_> = names.chunks(4).map(|names| names.join(", ")).collect();
-    let mut body: String = parameters(function, wide).map(|p| declaration(function, p, wide, binding)).collect();
+    let mut body: String =
+        parameters(function, wide).map(|p| declaration(function, p, wide, binding, bind_c)).collect();
     if ierror.is_some() {
         body +=
             &format!("    integer, {}intent(out) :: ierror\n", if binding == Binding::F08 { "optional, " } else { "" });
@@ -65,7 +75,9 @@ fn procedure(function: &Function, wide: bool, binding: Binding, name: &str) -> S
     imports.sort_unstable();
     imports.dedup();
     let imports: String = imports.chunks(3).map(|names| format!("    import :: {}\n", names.join(", "))).collect();
-    format!("  {unit} {name}( &\n      {})\n{imports}{body}  end {unit}\n", lines.join(", &\n      "))
+    let suffix = if binding == Binding::F08 { "" } else { "_fts" };
+    let label = if bind_c { format!(" &\n      bind(C, name='{name}{suffix}')") } else { String::new() };
+    format!("  {unit} {name}( &\n      {}){label}\n{imports}{body}  end {unit}\n", lines.join(", &\n      "))
 }
 
 fn integer(width: Width) -> &'static str {
@@ -77,12 +89,12 @@ fn integer(width: Width) -> &'static str {
     }
 }
 
-fn declaration(function: &Function, parameter: &Parameter, wide: bool, binding: Binding) -> String {
+fn declaration(function: &Function, parameter: &Parameter, wide: bool, binding: Binding, bind_c: bool) -> String {
     let (name, f08) = (&parameter.name, binding == Binding::F08);
     let array = parameter.shape != Shape::Scalar;
     let mut shape = if array { "(*)" } else { "" };
     let fortran_type = match &parameter.kind {
-        kind if kind.is_choice() && f08 => {
+        kind if kind.is_choice() && (f08 || bind_c) => {
             let intent = if parameter.constant { ", intent(in)" } else { "" };
             let kept = if is_kept(function, parameter) { ", asynchronous" } else { "" };
             return format!("    type(*), dimension(..){intent}{kept} :: {name}\n");

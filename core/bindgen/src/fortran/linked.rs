@@ -79,6 +79,7 @@ fn callbacks() -> String {
     code += &format!("pub const NO_CONVERSIONS: [&std::ffi::CStr; 4] = [{listed}];\n");
     // A body of its own, so that no other callback comes to share its address.
     code += &export(no_conversions, "()", "unreachable!(\"MPI_CONVERSION_FN_NULL is not to be called\")");
+    code += &export(["MPI_F_sync_reg_f08ts", "PMPI_F_sync_reg_f08ts"], "()", "");
     code + &export(["f_sync_reg", "f_sync_reg_f08", "f_sync_reg_f08ts"].map(twins).concat(), "()", "")
 }
 

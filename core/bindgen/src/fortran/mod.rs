@@ -42,6 +42,11 @@ fn is_kept(function: &Function, buffer: &Parameter) -> bool {
     buffer.asynchronous || function.parameters.iter().any(|parameter| parameter.kind.name() == "request")
 }
 
+/// Whether a temporary copy will not do for one of its buffers.
+fn needs_real_memory(function: &Function) -> bool {
+    function.parameters.iter().any(|parameter| parameter.kind.is_choice() && is_kept(function, parameter))
+}
+
 /// Only `mpi_f08` gets the address of a detached buffer. The older bindings take any variable there, and leave it.
 fn is_detached_address(parameter: &Parameter) -> bool {
     parameter.name == "buffer_addr"
