@@ -1,8 +1,8 @@
 //! The words through which ranks synchronise on one rank's part of a window. They lie in shared memory.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
+use crate::platform::{AtomicBool, AtomicU32, AtomicU64, spin_loop, yield_now};
 use crate::wire::LockKind;
 
 const EXCLUSIVE: u32 = u32::MAX;
@@ -83,9 +83,9 @@ impl Control {
             if !self.accumulating.0.load(Relaxed) {
                 return;
             }
-            std::hint::spin_loop();
+            spin_loop();
         }
-        std::thread::yield_now();
+        yield_now();
     }
 
     /// Says that this round's sender has reached barrier number `barrier`.
@@ -103,22 +103,4 @@ impl Control {
 
 pub fn waiter_bit(rank: u32) -> u64 {
     1 << (rank % 64)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::wire::LockKind::{Exclusive, Shared};
-
-    #[test]
-    fn shared_holders_keep_out_only_an_exclusive_one() {
-        let control = Control::default();
-        assert!(control.try_lock(Shared) && control.try_lock(Shared));
-        assert!(!control.try_lock_or_wait(Exclusive, 67));
-        assert_eq!((control.unlock(Shared), control.unlock(Shared)), (0, waiter_bit(3)));
-        assert!(control.try_lock(Exclusive));
-        assert!(!control.try_lock(Shared) && !control.try_lock(Exclusive));
-        assert_eq!(control.unlock(Exclusive), 0);
-        assert!(control.try_lock(Shared));
-    }
 }

@@ -24,6 +24,13 @@ mod single_copy;
 mod window;
 mod wire;
 
+/// What [`control`] needs from the machine. The `loom` test puts its own in this module's place.
+mod platform {
+    pub use std::hint::spin_loop;
+    pub use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+    pub use std::thread::yield_now;
+}
+
 use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::{Ordering, fence};

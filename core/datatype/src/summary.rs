@@ -26,16 +26,16 @@ pub(crate) struct Summary {
     pub dense: bool,
 }
 
-/// Sizes and bounds are computed in a type that cannot overflow, and narrowed once.
-#[inline]
-pub(crate) fn narrow(wide: i128) -> Result<isize, Error> {
-    isize::try_from(wide).map_err(|_| Error::Overflow)
+/// The distance covered by `count` steps.
+#[inline(always)]
+pub(crate) fn steps(count: usize, step: isize) -> Result<isize, Error> {
+    let distance = isize::try_from(count).map_or((step == 0).then_some(0), |count| count.checked_mul(step));
+    distance.ok_or(Error::Overflow)
 }
 
-/// The distance covered by `count` steps.
-#[inline]
-pub(crate) fn steps(count: usize, step: isize) -> Result<isize, Error> {
-    narrow(count as i128 * step as i128)
+#[inline(always)]
+fn sum(one: isize, other: isize) -> Result<isize, Error> {
+    one.checked_add(other).ok_or(Error::Overflow)
 }
 
 impl Summary {
@@ -88,21 +88,21 @@ impl Summary {
         if count == 0 || self.is_void() {
             return Ok(Summary { depth: self.depth, uniform: self.uniform, ..Summary::EMPTY });
         }
-        let reach = steps(count - 1, stride)? as i128;
-        let (low, high) = (offset as i128 + reach.min(0), offset as i128 + reach.max(0));
+        let reach = steps(count - 1, stride)?;
+        let (low, high) = (sum(offset, reach.min(0))?, sum(offset, reach.max(0))?);
         let has_data = self.size > 0;
-        narrow(self.lb as i128 + self.extent as i128 + high)?;
+        sum(self.lb + self.extent, high)?;
         Ok(Summary {
             size: steps(count, self.size as isize)? as usize,
-            lb: narrow(self.lb as i128 + low)?,
-            extent: narrow(self.extent as i128 + reach.abs())?,
-            true_lb: if has_data { narrow(self.true_lb as i128 + low)? } else { 0 },
-            true_ub: if has_data { narrow(self.true_ub as i128 + high)? } else { 0 },
+            lb: sum(self.lb, low)?,
+            extent: self.extent.checked_add_unsigned(reach.unsigned_abs()).ok_or(Error::Overflow)?,
+            true_lb: if has_data { sum(self.true_lb, low)? } else { 0 },
+            true_ub: if has_data { sum(self.true_ub, high)? } else { 0 },
             // Neither exceeds the size, which was checked above.
             external_size: count * self.external_size,
             elements: count * self.elements,
             ascending: self.ascending
-                && (count == 1 || !has_data || stride as i128 >= self.true_ub as i128 - self.true_lb as i128),
+                && (count == 1 || !has_data || stride >= self.true_ub.saturating_sub(self.true_lb)),
             solid: self.solid && (count == 1 || !has_data || stride == self.size as isize),
             ..*self
         })
@@ -130,7 +130,7 @@ impl Summary {
             self.true_ub = self.true_ub.max(next.true_ub);
             self.uniform = self.uniform.filter(|_| self.uniform == next.uniform);
         }
-        self.size = narrow(self.size as i128 + next.size as i128)? as usize;
+        self.size = sum(self.size as isize, next.size as isize)? as usize;
         self.external_size += next.external_size;
         self.elements += next.elements;
         self.alignment = self.alignment.max(next.alignment);

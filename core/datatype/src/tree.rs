@@ -63,8 +63,10 @@ impl Type {
     /// Makes a node; `marks` are its lower bound and extent, when these are set by hand.
     #[inline(always)]
     pub(crate) fn new(parts: Parts, marks: Option<(isize, isize)>) -> Result<Type, Error> {
-        let of_block =
-            |block: &Block, child: &Type| child.summary().repeated(block.displacement, block.length, child.extent());
+        #[inline(always)]
+        fn of_block(block: &Block, child: &Type) -> Result<Summary, Error> {
+            child.summary().repeated(block.displacement, block.length, child.extent())
+        }
         let mut summary = Summary::EMPTY;
         match &parts {
             Parts::Strided { first, count, stride, child } => {

@@ -210,6 +210,7 @@ impl<T: Object> Table<T> {
         self.0.borrow_mut().slots[handle.index()].value = Some(object);
     }
 
+    #[inline]
     pub fn insert(&self, object: Rc<T>) -> Result<Handle<T>> {
         let handle = self.0.borrow_mut().insert(object.clone())?;
         object.adopt(handle);
@@ -251,6 +252,7 @@ impl Process {
         if handle.is_null() { Ok(None) } else { self.get(handle, name).map(Some) }
     }
 
+    #[inline(always)]
     pub fn insert<T: Object>(&self, object: impl Into<Rc<T>>) -> Result<Handle<T>> {
         T::table(self).insert(object.into())
     }

@@ -8,7 +8,7 @@
 use std::cell::Cell;
 
 use crate::platform::{Ordering, word_at};
-use crate::ring::{INLINE, Mark, Reservation, WORD};
+use crate::ring::{INLINE, Mark, Reader, Reservation, WORD};
 
 /// The top bits of the line's first word say who wrote it. No length of a short frame reaches them.
 const SIDES: u64 = 3 << 62;
@@ -18,6 +18,22 @@ const SIDES: u64 = 3 << 62;
 pub enum Side {
     Host = 1,
     Guest = 2,
+}
+
+/// Where a sender's next frame is.
+#[derive(Clone, Copy)]
+pub enum Found {
+    InSlot(Mark),
+    InBaton(Mark),
+}
+
+impl Found {
+    #[inline(always)]
+    pub fn next(ring: &Reader, baton: Option<&Baton>) -> Option<Self> {
+        // In this order, whoever sees a frame in the ring also sees the baton that was sent before it.
+        let in_slot = ring.peek();
+        baton.and_then(|baton| baton.peek(ring.stamp())).map(Self::InBaton).or(in_slot.map(Self::InSlot))
+    }
 }
 
 pub struct Baton {
@@ -42,8 +58,7 @@ impl Baton {
         self.held.replace(false).then(reservation)
     }
 
-    /// The other side's frame, if it goes before the ring's frame of this `stamp`. The ring is to be looked at first:
-    /// whoever sees a frame there then also sees the baton that was sent before it.
+    /// The other side's frame, if it goes before the ring's frame of this `stamp`.
     #[inline(always)]
     pub fn peek(&self, stamp: u32) -> Option<Mark> {
         if self.held.get() {

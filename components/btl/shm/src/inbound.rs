@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use weft_plugin_api::btl::{Event, Label};
 use weft_plugin_api::{Host, Peer, prefetch};
 
-use crate::baton::Side;
+use crate::baton::{Found, Side};
 use crate::outbound::{LEFT, MOVED, Outbound};
 use crate::pairing::Pairing;
 use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader};
@@ -25,18 +25,10 @@ struct FastRing {
     bit: u8,
 }
 
-#[derive(Clone, Copy)]
-enum Found {
-    InSlot(Mark),
-    InBaton(Mark),
-}
-
 impl FastRing {
     #[inline(always)]
     fn peek(&self) -> Option<Found> {
-        let in_slot = self.reader.peek();
-        let in_baton = self.pairing.as_ref().and_then(|pairing| pairing.baton.peek(self.reader.stamp()));
-        in_baton.map(Found::InBaton).or(in_slot.map(Found::InSlot))
+        Found::next(&self.reader, self.pairing.as_ref().map(|pairing| &pairing.baton))
     }
 }
 

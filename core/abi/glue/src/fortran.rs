@@ -158,8 +158,9 @@ pub unsafe fn register_datarep<F: Face, Count: Word>(
 pub fn refuse_section(_: &Process, call: &str) -> Result {
     fail!(
         Buffer,
-        "{call} was given an array section with gaps that it cannot use after it has returned\n  \
+        "{call} was given a polymorphic variable, or an array section with gaps that it cannot use after it has \
+         returned\n  \
          that works for point-to-point, broadcast, one-sided and file calls whose datatype has no gaps and whose count \
-         fits the section; otherwise pass a contiguous array"
+         fits the section; otherwise pass a contiguous array of a declared type"
     )
 }

@@ -110,6 +110,7 @@ impl Cache {
     }
 
     /// Runs the delete callbacks, newest first, and stops at one that fails.
+    #[inline]
     pub fn clear(&self) -> Result {
         while let Some(key) = self.newest() {
             self.delete(&key)?;
@@ -117,6 +118,7 @@ impl Cache {
         Ok(())
     }
 
+    #[inline]
     fn newest(&self) -> Option<Rc<Key>> {
         self.attributes.borrow().last().map(|it| it.key.clone())
     }

@@ -75,6 +75,12 @@ fn blocks(lengths: impl Iterator<Item = i64>, displacements: &[i64], unit: isize
     Ok(blocks)
 }
 
+/// The commonest constructors have three numbers, which are not worth a call of `memcpy`.
+#[inline(always)]
+fn small(numbers: &[i64]) -> SmallVec<[i64; 3]> {
+    numbers.try_into().map_or_else(|_| SmallVec::from_slice(numbers), SmallVec::from_buf)
+}
+
 fn order(value: i64) -> Result<Order> {
     match value {
         12 => Ok(Order::C),
@@ -118,10 +124,10 @@ fn darray(old: &Type, size: i64, rank: i64, dimensions: usize, columns: &[i64]) 
 }
 
 impl Recipe {
-    #[inline]
+    #[inline(always)]
     pub fn new(combiner: Combiner, wide: bool, numbers: &[i64], old: Option<&Rc<Datatype>>) -> Self {
         let types = old.map_or_else(SmallVec::new, |old| SmallVec::from_buf([old.clone()]));
-        Self { combiner, wide, numbers: SmallVec::from_slice(numbers), types }
+        Self { combiner, wide, numbers: small(numbers), types }
     }
 
     /// Applies the constructor to the maps that `old` gives for its datatypes.
