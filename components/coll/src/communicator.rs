@@ -1,5 +1,6 @@
 //! What a communicator keeps for collectives, and the order in which they run.
 
+use std::borrow::Borrow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::future::poll_fn;
@@ -100,8 +101,14 @@ impl Communicator {
         let Some((short, begun)) = self.begin_short(collective, form) else {
             return self.run_in_steps(collective, form);
         };
-        let arrived = begun.and_then(|()| if short.has_arrived() { Ok(()) } else { self.await_short(collective) });
-        let result = self.end(arrived.and_then(|()| short.finish()));
+        let mut result = begun;
+        if result.is_ok() && !short.has_arrived() {
+            result = self.await_short(collective);
+        }
+        if result.is_ok() {
+            result = short.finish();
+        }
+        let result = self.end(result);
         self.pass_turn();
         self.runtime.push();
         result
@@ -130,7 +137,7 @@ impl Communicator {
         let short = Short::of(self, collective).filter(|_| self.started.get() == self.finished.get())?;
         let room = short.try_room()?;
         self.agreement.begin(self.started.replace(self.started.get() + 1), collective.digest(form, false), form);
-        Some((short, short.post(room).and_then(|()| short.keep_own())))
+        Some((short, short.begin(room)))
     }
 
     #[inline(always)]
@@ -147,7 +154,7 @@ impl Communicator {
     #[inline(always)]
     fn pass_turn(&self) {
         self.finished.update(|finished| finished + 1);
-        if !self.queue.borrow().is_empty() {
+        if !self.queue.borrow_mut().is_empty() {
             self.call_next();
         }
     }
@@ -200,8 +207,8 @@ pub struct Turn {
 
 impl Turn {
     #[inline]
-    pub async fn run(self, collective: &Collective, form: Form) -> Result {
-        let comm = &*self.comm;
+    pub async fn run(self, collective: impl Borrow<Collective>, form: Form) -> Result {
+        let (comm, collective) = (&*self.comm, collective.borrow());
         if comm.finished.get() != self.number {
             poll_fn(|context| comm.poll_turn(self.number, context)).await;
         }
@@ -234,10 +241,15 @@ pub struct Posted {
 }
 
 impl Posted {
-    pub async fn finish(self, collective: &Collective) -> Result {
-        let Self { turn, begun } = self;
+    pub async fn finish(self, collective: impl Borrow<Collective>) -> Result {
+        let (Self { turn, begun: mut result }, collective) = (self, collective.borrow());
         let short = turn.comm.short(collective);
-        let arrived = if begun.is_ok() && !short.has_arrived() { short.arrival().await } else { begun };
-        turn.comm.end(arrived.and_then(|()| short.finish()))
+        if result.is_ok() {
+            result = short.arrival().await;
+        }
+        if result.is_ok() {
+            result = short.finish();
+        }
+        turn.comm.end(result)
     }
 }

@@ -69,7 +69,7 @@ impl Control {
     #[inline(always)]
     pub fn atomically<R>(&self, update: impl FnOnce() -> R) -> R {
         // Pairs with the store below, and also keeps the update's loads behind this rank's earlier puts.
-        while self.accumulating.0.swap(true, SeqCst) {
+        while self.accumulating.0.compare_exchange(false, true, SeqCst, Relaxed).is_err() {
             self.await_other_update();
         }
         let result = update();

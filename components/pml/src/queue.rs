@@ -30,15 +30,24 @@ impl Ends {
     #[inline(always)]
     fn append(&mut self, links: &mut [impl AsMut<Link>], id: u32) {
         *links[id as usize].as_mut() = Link { before: self.last, after: NONE };
-        *links.get_mut(self.last as usize).map_or(&mut self.first, |last| &mut last.as_mut().after) = id;
+        match links.get_mut(self.last as usize) {
+            Some(last) => last.as_mut().after = id,
+            None => self.first = id,
+        }
         self.last = id;
     }
 
     #[inline(always)]
     fn remove(&mut self, links: &mut [impl AsMut<Link>], id: u32) {
         let Link { before, after } = *links[id as usize].as_mut();
-        *links.get_mut(before as usize).map_or(&mut self.first, |before| &mut before.as_mut().after) = after;
-        *links.get_mut(after as usize).map_or(&mut self.last, |after| &mut after.as_mut().before) = before;
+        match links.get_mut(before as usize) {
+            Some(before) => before.as_mut().after = after,
+            None => self.first = after,
+        }
+        match links.get_mut(after as usize) {
+            Some(after) => after.as_mut().before = before,
+            None => self.last = before,
+        }
     }
 }
 

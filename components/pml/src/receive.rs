@@ -42,6 +42,15 @@ fn outcome(envelope: &Envelope, len: usize, stamp: u64) -> Outcome {
 }
 
 impl Receive {
+    #[inline(always)]
+    fn complete(&mut self, done: &mut Completions, id: u32, outcome: Outcome) {
+        // The layout is counted, and the rest of the buffer does no harm.
+        if self.into.layout().is_some() {
+            self.into = Buffer::EMPTY;
+        }
+        done.complete(Token(id), outcome);
+    }
+
     fn matched(&self) -> Option<(&Buffer, &Arrival)> {
         Some((&self.into, self.arrival.as_ref()?))
     }
@@ -58,8 +67,7 @@ impl Matcher {
 
     #[inline(always)]
     fn complete(&mut self, done: &mut Completions, id: u32, outcome: Outcome) {
-        self.receives[id as usize].into.clone_from(&Buffer::EMPTY);
-        done.complete(Token(id), outcome);
+        self.receives[id as usize].complete(done, id, outcome);
     }
 
     #[inline(always)]
@@ -83,8 +91,9 @@ impl Matcher {
     #[inline(always)]
     pub(crate) fn take_whole(&mut self, done: &mut Completions, from: Peer, name: &Envelope, stamp: u64, bytes: &[u8]) {
         let Some(id) = self.take_posted(name) else { return self.keep_whole(from, name, stamp, bytes) };
-        self.receives[id as usize].into.unpack(0, bytes);
-        self.complete(done, id, outcome(name, bytes.len(), stamp));
+        let receive = &mut self.receives[id as usize];
+        receive.into.unpack(0, bytes);
+        receive.complete(done, id, outcome(name, bytes.len(), stamp));
         self.repay(from, bytes.len());
     }
 

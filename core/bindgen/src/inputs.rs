@@ -76,16 +76,15 @@ impl Export<'_> {
             body.always += &format!("update_status::<Abi>(c_{name}, &held_{name});\n");
             (self.owned(parameter), "&mut it")
         } else if let Some(length) = self.length(parameter) {
-            body.always += &format!("store_array::<{element}, _>(c_{name}, usize::MAX, &held_{name}, {encode});\n");
-            match parameter.kind {
-                Kind::Handle(kind) => {
-                    let decode = codec("decode", &parameter.kind);
-                    let handles =
-                        format!("handles::<{element}, {}>(c_{name}, {length}, {name:?}, {decode})?", kind.object);
-                    (handles, "&mut it[..]")
-                }
-                _ => (self.owned(parameter), "&mut it[..]"),
+            if let Kind::Handle(_) = parameter.kind {
+                let decode = codec("decode", &parameter.kind);
+                return (
+                    format!("requests::<{element}, _, _>(c_{name}, {length}, {name:?}, {decode}, {encode})?"),
+                    "&mut it",
+                );
             }
+            body.always += &format!("store_array::<{element}, _>(c_{name}, usize::MAX, &held_{name}, {encode});\n");
+            (self.owned(parameter), "&mut it[..]")
         } else {
             body.always += &format!("store::<{element}>(c_{name}, {encode}(ToArg::to_arg(&held_{name})));\n");
             let value = format!("load::<{element}>(c_{name}, {name:?})?");

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weft_plugin_api::btl::{Channel, Event};
 use weft_plugin_api::links::Links;
-use weft_plugin_api::pml::{Delivered, Header, Slot, Token, Wiring};
+use weft_plugin_api::pml::{Delivered, Header, Outcome, Slot, Token, Wiring};
 use weft_plugin_api::{Buffer, Peer, PmlV1, Result};
 
 use crate::directory::Directory;
@@ -92,6 +92,13 @@ impl Fabric {
         token
     }
 
+    /// Reads field by field, since the pml has only just written them so.
+    #[inline(always)]
+    pub fn outcome(&self, token: Token) -> Outcome {
+        let Outcome { source, tag, len, stamp, cancelled } = self.wiring.completions.slots[token.0 as usize].outcome;
+        Outcome { source, tag, len, stamp, cancelled }
+    }
+
     pub fn cancel(&mut self, token: Token) {
         if let Some(pml) = &mut self.pml {
             self.busy |= u8::from(pml.cancel(&mut self.wiring.completions, token));
@@ -106,7 +113,7 @@ impl Fabric {
     /// Says whether nothing is held back any longer.
     pub fn push(&mut self) -> bool {
         let holding = self.wiring.links.links.iter_mut().filter(|link| link.limits.holds_frames);
-        let pushed = holding.fold(true, |pushed, link| link.btl.push() && pushed);
+        let pushed = holding.map(|link| link.btl.push()).filter(|pushed| !pushed).count() == 0;
         self.wiring.links.unpushed = !pushed;
         pushed
     }
@@ -146,6 +153,7 @@ impl Fabric {
                     }
                 }
                 Event::Done(receipt) => {
+                    std::hint::cold_path();
                     links.pending = links.pending.saturating_sub(1);
                     let more = match (receipt.channel, &mut *pml) {
                         (Channel::Pml, Some(pml)) => pml.transferred(completions, receipt.id),
@@ -154,7 +162,7 @@ impl Fabric {
                     *busy |= u8::from(more) << receipt.channel as u8;
                 }
                 Event::Failed { peer, cause } => lost(directory, peer, cause.as_str()),
-                Event::Busy => {}
+                Event::Busy => std::hint::cold_path(),
             }
             links.used |= own_bit;
             found = true;

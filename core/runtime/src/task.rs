@@ -151,12 +151,24 @@ impl Runtime {
 
     /// Polls `future` at once, and then whenever the process makes progress.
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> Task<T> {
+        self.spawn_made(|| future, |output| output)
+    }
+
+    /// The same for the future that `make` gives, whose output passes through `end`. It is made where it will stay,
+    /// since each layer of `async` around a finished one would double its size and copy it.
+    #[inline(always)]
+    pub fn spawn_made<F: Future + 'static, T: 'static>(
+        &self,
+        make: impl FnOnce() -> F + 'static,
+        end: impl FnOnce(F::Output) -> T + 'static,
+    ) -> Task<T> {
         let result = Rc::new((Cell::new(false), Cell::new(None)));
         let task = Task(result.clone());
-        let future = Box::pin(async move {
-            result.1.set(Some(future.await));
+        let future = Box::into_pin(Box::write(Box::new_uninit(), async move {
+            let output = make().await;
+            result.1.set(Some(end(output)));
             result.0.set(true);
-        });
+        }));
         let id = self.tasks.entries.borrow_mut().insert(Entry { future: Some(future), queued: false });
         self.tasks.poll(id);
         task

@@ -1,6 +1,7 @@
 //! Sends and receives, as the engine and the collectives start them.
 
 use std::future::Future;
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
@@ -149,25 +150,43 @@ impl Transfer {
     /// Makes no progress by itself.
     #[inline(always)]
     pub fn test(&self) -> Option<Outcome> {
-        // Unlike a shared borrow, this one leaves no trace in the code.
-        let slot = self.runtime.fabric.borrow_mut().wiring.completions.slots[self.token.0 as usize];
-        if !slot.complete && self.runtime.stalled() {
-            self.runtime.note(Awaited::Transfer(self.token));
-        }
-        slot.complete.then_some(slot.outcome)
+        self.is_complete().then(|| self.outcome())
     }
 
     #[inline(always)]
     pub fn is_complete(&self) -> bool {
-        self.test().is_some()
+        // Unlike a shared borrow, this one counts nothing.
+        let complete = self.runtime.fabric.borrow_mut().wiring.completions.slots[self.token.0 as usize].complete;
+        if !complete && self.runtime.stalled() {
+            self.runtime.note(Awaited::Transfer(self.token));
+        }
+        complete
+    }
+
+    /// Of a transfer that is complete.
+    #[inline(always)]
+    pub fn outcome(&self) -> Outcome {
+        self.runtime.fabric.borrow_mut().outcome(self.token)
+    }
+
+    /// The same, and cheaper than a drop afterwards.
+    #[inline(always)]
+    pub fn into_outcome(self) -> Outcome {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the transfer is not used again, nor dropped.
+        let runtime = unsafe { std::ptr::read(&this.runtime) };
+        let mut fabric = runtime.fabric.borrow_mut();
+        fabric.free_tokens.push(this.token);
+        fabric.outcome(this.token)
     }
 
     #[inline(always)]
-    pub fn wait(&self) -> Outcome {
-        self.runtime.wait_for(
+    pub fn wait(self) -> Outcome {
+        self.runtime.wait_until(
             #[inline(always)]
-            || self.test(),
-        )
+            || self.is_complete(),
+        );
+        self.into_outcome()
     }
 
     /// It completes either way, and its outcome says whether it was cancelled.
@@ -191,7 +210,7 @@ impl Transfer {
     fn give_up(&self, watcher: u32) {
         if watcher < DETACHED_RECEIVE && !self.runtime.closing.get() {
             self.cancel();
-            self.wait();
+            self.runtime.wait_until(|| self.is_complete());
             self.runtime.fabric.borrow_mut().free_tokens.push(self.token);
         }
     }

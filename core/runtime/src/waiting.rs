@@ -196,7 +196,10 @@ impl Runtime {
 
     #[inline(always)]
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
-        self.wait_for(|| ready().then_some(()));
+        self.wait_for(
+            #[inline(always)]
+            || ready().then_some(()),
+        );
     }
 
     #[inline(never)]

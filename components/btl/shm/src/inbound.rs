@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
-use weft_plugin_api::btl::{Event, Label};
+use weft_plugin_api::btl::Label;
 use weft_plugin_api::{Host, Peer, prefetch};
 
 use crate::baton::{Found, Side};
@@ -31,6 +31,8 @@ impl FastRing {
         Found::next(&self.reader, self.pairing.as_ref().map(|pairing| &pairing.baton))
     }
 }
+
+type Frame<'a> = (Peer, Label, &'a [u8]);
 
 pub struct Inbound {
     inbox: Reader,
@@ -73,23 +75,24 @@ impl Inbound {
     }
 
     #[inline(always)]
-    pub fn poll(&mut self, host: &Host) -> Event<'_> {
+    pub fn poll(&mut self, host: &Host) -> Option<Frame<'_>> {
         self.release();
         match self.rings.get(self.last).filter(|_| self.streak % TURN != TURN - 1).and_then(FastRing::peek) {
-            Some(found) => self.take(found),
+            Some(found) => self.take(found, host),
             None => self.poll_all(host),
         }
     }
 
     #[inline(never)]
-    fn poll_all(&mut self, host: &Host) -> Event<'_> {
+    fn poll_all(&mut self, host: &Host) -> Option<Frame<'_>> {
+        self.segment.state().pulse.beat();
         let (count, mut place) = (self.rings.len(), self.last);
         for _ in 0..count + 1 {
             place = if place < count { place + 1 } else { 0 };
             if let Some(ring) = self.rings.get(place) {
                 if let Some(found) = ring.peek() {
                     self.last = place;
-                    return self.take(found);
+                    return self.take(found, host);
                 }
             } else if let Some(mark) = self.inbox.peek() {
                 return self.take_from_inbox(mark, host);
@@ -99,32 +102,33 @@ impl Inbound {
         if let Some(ring) = self.rings.get(self.last).filter(|_| self.awaits_bulk) {
             ring.reader.await_bulk();
         }
-        Event::None
+        None
     }
 
     /// Takes what was found in the `last` ring.
     #[inline(always)]
-    fn take(&mut self, found: Found) -> Event<'_> {
+    fn take(&mut self, found: Found, host: &Host) -> Option<Frame<'_>> {
         self.streak = self.streak.wrapping_add(1);
         match found {
             Found::InBaton(mark) => {
                 let FastRing { pairing, from, .. } = &self.rings[self.last];
                 let bytes = pairing.as_ref().map_or(&[][..], |pairing| pairing.baton.take(mark));
                 self.awaits_bulk = false;
-                Event::Frame { from: *from, label: Label(mark.label), bytes: bytes.into() }
+                Some((*from, Label(mark.label), bytes))
             }
             Found::InSlot(mark) if mark.len as usize <= INLINE => self.take_from_slot(mark),
-            Found::InSlot(mark) => self.take_long(mark),
+            Found::InSlot(mark) => self.take_long(mark, host),
         }
     }
 
     #[inline(never)]
-    fn take_long(&mut self, mark: Mark) -> Event<'_> {
-        if mark.len == LEFT { self.vacate(mark) } else { self.take_from_slot(mark) }
+    fn take_long(&mut self, mark: Mark, host: &Host) -> Option<Frame<'_>> {
+        self.segment.state().pulse.beat();
+        if mark.len == LEFT { self.vacate(mark, host) } else { self.take_from_slot(mark) }
     }
 
     #[inline(always)]
-    fn take_from_slot(&mut self, mark: Mark) -> Event<'_> {
+    fn take_from_slot(&mut self, mark: Mark) -> Option<Frame<'_>> {
         let ring = &mut self.rings[self.last];
         match &ring.pairing {
             // An answer is likely, and its slot can be on the way while it is worked out.
@@ -136,23 +140,26 @@ impl Inbound {
         let bytes;
         (bytes, self.owes_release) = ring.reader.take::<false>(mark);
         self.awaits_bulk = (INLINE + 1..=AWAITED_BYTES).contains(&bytes.len());
-        Event::Frame { from: ring.from, label: Label(mark.label), bytes: bytes.into() }
+        Some((ring.from, Label(mark.label), bytes))
     }
 
     #[inline(never)]
-    fn take_from_inbox(&mut self, mark: Mark, host: &Host) -> Event<'_> {
+    fn take_from_inbox(&mut self, mark: Mark, host: &Host) -> Option<Frame<'_>> {
         let (name, from) = (self.inbox.writer(), host.peer(self.inbox.writer()));
         // A ring of this sender's belongs to its earlier instance, whose frames come first.
         let mut earlier = self.rings.iter().enumerate().filter(|(_, ring)| ring.from == from);
         if let Some((place, found)) = earlier.find_map(|(place, ring)| Some((place, ring.peek()?))) {
             self.last = place;
-            return self.take(found);
+            return self.take(found, host);
         }
-        let bytes;
-        (self.last, (bytes, self.owes_release)) = (usize::MAX, self.inbox.take::<true>(mark));
+        self.last = usize::MAX;
         if mark.len != MOVED {
-            return Event::Frame { from, label: Label(mark.label), bytes: bytes.into() };
+            let bytes;
+            (bytes, self.owes_release) = self.inbox.take::<true>(mark);
+            return Some((from, Label(mark.label), bytes));
         }
+        self.inbox.take::<true>(mark);
+        self.inbox.release();
         let is_host = host.identity.me < name;
         // SAFETY: the ring lies in the segment, and its reader is stored beside that.
         let (ring, pairing) = unsafe {
@@ -161,17 +168,17 @@ impl Inbound {
         };
         let epoch = ring.epoch().load(Ordering::Relaxed) as u32;
         self.rings.push(FastRing { reader: Reader::new(ring), pairing, is_host, from, epoch, bit: mark.label });
-        Event::Busy
+        self.poll_all(host)
     }
 
     #[cold]
-    fn vacate(&mut self, mark: Mark) -> Event<'static> {
+    fn vacate(&mut self, mark: Mark, host: &Host) -> Option<Frame<'_>> {
         let mut ring = self.rings.swap_remove(self.last);
         ring.reader.take::<false>(mark);
         ring.reader.release();
         ring.pairing.filter(|_| ring.is_host).inspect(|pairing| pairing.baton.retire());
         // Pairs with the claim in `Outbound::claim_ring`.
         self.segment.state().claimed.fetch_and(!(1 << ring.bit), Ordering::Release);
-        Event::Busy
+        self.poll_all(host)
     }
 }

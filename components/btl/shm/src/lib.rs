@@ -16,6 +16,7 @@ mod single_copy;
 use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use slab::Slab;
 use weft_plugin_api::btl::{Armed, Contact, Endpoint, Event, Key, Label, Limits, Purpose, Receipt, Remote, Started};
@@ -33,6 +34,9 @@ use segment::{Geometry, Segment};
 use single_copy::{Direction, Landmark};
 
 pub const MANIFEST: &str = include_str!("manifest.toml");
+
+/// In a key without a file, in the place of the offset.
+const ONLY_IF_OWNER_IS_AWAY: u64 = 1;
 
 #[repr(C)]
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -70,6 +74,8 @@ pub struct Shm {
     address: Address,
     limits: Limits,
     single_copy: bool,
+    /// Nanoseconds for each KiB.
+    patience: usize,
     /// Takes the frames for peers that have closed.
     discarded: Vec<u8>,
     _landmark: Box<u64>,
@@ -106,6 +112,7 @@ impl Shm {
             address,
             limits,
             single_copy: settings.boolean("single_copy"),
+            patience: settings.size("patience"),
             discarded: Vec::new(),
             _landmark: landmark,
         })
@@ -137,6 +144,7 @@ impl Shm {
 
     #[inline(never)]
     fn reserve_any(&mut self, endpoint: Endpoint, mark: Mark) -> ROption<RSliceMut<'_, u8>> {
+        self.inbound.segment.state().pulse.beat();
         if let Connection { outbound: Some(outbound), peer, epoch, .. } = &mut self.connections[endpoint.0 as usize] {
             if outbound.awaits_pairing() {
                 self.inbound.pair(outbound, *peer, *epoch);
@@ -166,6 +174,16 @@ impl Shm {
                 Direction::Write => theirs.copy_from(&mine),
             }
             return Ok(Started::Done);
+        }
+        // The kernel's copy is several times slower than two cores copying through a ring, but needs only one rank.
+        let owner_helps = |owner: &Outbound| {
+            let (theirs, ours) = (owner.segment.state(), self.inbound.segment.state());
+            let patience = Duration::from_nanos((self.patience * (local.len() >> 10)) as u64);
+            theirs.asleep.load(Ordering::Relaxed) || theirs.pulse.beats_within(patience, &ours.pulse)
+        };
+        let is_optional = offset == ONLY_IF_OWNER_IS_AWAY && connection.may_copy != Some(false);
+        if is_optional && connection.outbound.as_ref().is_some_and(owner_helps) {
+            return Ok(Started::Declined);
         }
         let landmark = connection.address.landmark;
         // Some memory, such as a device's, is closed to the kernel's copy although frames can carry it.
@@ -223,7 +241,10 @@ impl Btl for Shm {
 
     #[inline]
     fn poll(&mut self) -> Event<'_> {
-        self.inbound.poll(&self.host)
+        match self.inbound.poll(&self.host) {
+            Some((from, label, bytes)) => Event::Frame { from, label, bytes: bytes.into() },
+            None => Event::None,
+        }
     }
 
     fn arm(&mut self) -> Armed {
@@ -250,10 +271,9 @@ impl Btl for Shm {
 
     fn expose(&mut self, region: Region, purpose: Purpose) -> ROption<Key> {
         let place = self.host.locate(region);
-        // The kernel's copy is several times slower than two cores copying through a ring, but needs only one rank.
-        let kernel_copies = self.single_copy
-            && (purpose == Purpose::Window || self.host.identity.crowded && region.len() > self.limits.eager_limit);
-        let SharedPlace { file, offset } = place.unwrap_or(SharedPlace { file: 0, offset: 0 });
+        let kernel_copies = self.single_copy && (purpose == Purpose::Window || region.len() > self.limits.eager_limit);
+        let offset = if purpose == Purpose::Window || self.host.identity.crowded { 0 } else { ONLY_IF_OWNER_IS_AWAY };
+        let SharedPlace { file, offset } = place.unwrap_or(SharedPlace { file: 0, offset });
         (place.is_some() || kernel_copies)
             .then_some(Key([region.as_ptr() as u64, region.len() as u64, file, offset]))
             .into()

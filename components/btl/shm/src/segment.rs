@@ -3,7 +3,8 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -42,13 +43,38 @@ impl Geometry {
     }
 }
 
-/// What senders read about the receiver. It changes rarely, so it stays in their caches.
+/// Changes all the time while its owner polls or sends.
+#[repr(C, align(128))]
+pub struct Pulse(AtomicU64);
+
+impl Pulse {
+    #[inline(always)]
+    pub fn beat(&self) {
+        self.0.store(self.0.load(Ordering::Relaxed).wrapping_add(1), Ordering::Relaxed);
+    }
+
+    /// The `watcher` beats meanwhile, since each of two ranks may be watching the other.
+    pub fn beats_within(&self, patience: Duration, watcher: &Self) -> bool {
+        let (before, started) = (self.0.load(Ordering::Relaxed), Instant::now());
+        loop {
+            watcher.beat();
+            let is_late = started.elapsed() >= patience;
+            let has_beaten = self.0.load(Ordering::Relaxed) != before;
+            if has_beaten || is_late {
+                return has_beaten;
+            }
+        }
+    }
+}
+
+/// What senders read about the receiver. But for the pulse it changes rarely, so it stays in their caches.
 #[repr(C, align(128))]
 pub struct State {
     pub asleep: AtomicBool,
     pub closed: AtomicBool,
     /// A bit for each fast ring that a sender holds.
     pub claimed: AtomicU64,
+    pub pulse: Pulse,
 }
 
 pub struct Segment {

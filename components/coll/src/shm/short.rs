@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use weft_plugin_api::{Buffer, Region};
+use weft_plugin_api::Buffer;
 
 use super::Session;
 use super::face::{LINE, WORTH_ALIGNING};
@@ -102,7 +102,7 @@ impl<'a> Short<'a> {
 
     /// Posts in any case, so as to stay in step.
     #[inline(always)]
-    pub fn post(self, room: Room) -> Result {
+    pub fn begin(self, room: Room) -> Result {
         let (Self { session, len, .. }, host) = (self, self.session.host);
         let (whole, blocks) = self.gives();
         let given = whole.as_ref().map(Buffer::len).or(blocks.and_then(Blocks::regular_len)).unwrap_or(len);
@@ -118,12 +118,13 @@ impl<'a> Short<'a> {
             }
         }
         session.publish(room);
-        host.comm.compare_lens(host.member(host.rank), given, len)
+        host.comm.compare_lens(host.member(host.rank), given, len)?;
+        self.keep_own()
     }
 
     /// Moves the block that this rank gives to itself, while the others' are on their way.
     #[inline(always)]
-    pub fn keep_own(self) -> Result {
+    fn keep_own(self) -> Result {
         let (host, me) = (self.session.host, self.session.host.rank);
         let (from, to) = match &self.collective.call {
             Call::Allgather { send, receive } | Call::Gather { send, receive: Some(receive), .. } => {
@@ -141,7 +142,12 @@ impl<'a> Short<'a> {
     pub fn has_arrived(self) -> bool {
         let step = self.session.last_step();
         self.session.prefetch_posts(self.reads(), step);
-        self.reads().all(|rank| rank == self.session.host.rank || self.session.has_posted_alike(rank, step))
+        for rank in self.reads() {
+            if rank != self.session.host.rank && !self.session.has_posted_alike(rank, step) {
+                return false;
+            }
+        }
+        true
     }
 
     pub async fn arrival(self) -> Result {
@@ -175,12 +181,16 @@ impl<'a> Short<'a> {
             }
             Call::Allreduce { send, receive, by } | Call::Reduce { send, receive: Some(receive), by, .. } => {
                 let operands = session.operands(step, 0, host.packed(send)?);
-                self.give_result(receive, |output| by.fold(host.size, operands, output))?;
+                let output = host.room_for(receive)?;
+                by.fold(host.size, operands, output)?;
+                host.settle(output, receive);
             }
             Call::Scan { send, receive, by } => {
                 let (ranks, own) = (host.rank + usize::from(self.collective.kind == Kind::Scan), host.packed(send)?);
                 if ranks > 0 {
-                    self.give_result(receive, |output| by.fold_prefix(ranks, session.operands(step, 0, own), output))?;
+                    let output = host.room_for(receive)?;
+                    by.fold_prefix(ranks, session.operands(step, 0, own), output)?;
+                    host.settle(output, receive);
                 }
             }
             _ => {}
@@ -189,16 +199,9 @@ impl<'a> Short<'a> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn give_result(self, receive: &Buffer, fold: impl FnOnce(Region) -> Result) -> Result {
-        let output = self.session.host.room_for(receive)?;
-        fold(output).map(|()| self.session.host.settle(output, receive))
-    }
-
     /// All the moves, for a rank that could not begin at once.
     pub async fn perform(self) -> Result {
-        self.post(self.session.room(self.posted_len()).await?)?;
-        self.keep_own()?;
+        self.begin(self.session.room(self.posted_len()).await?)?;
         self.arrival().await?;
         self.finish()
     }

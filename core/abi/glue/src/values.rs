@@ -2,14 +2,11 @@
 
 use std::rc::Rc;
 
-use smallvec::SmallVec;
 use weft_engine::args::{FromArg, ToArg, UNDEFINED};
-use weft_engine::{AttributeValue, Class, Error, Handle, Keyval, Process, Result};
+use weft_engine::request::Handles;
+use weft_engine::{AttributeValue, Class, Error, Handle, Keyval, Process, Request, Result};
 
 use crate::face::{Face, UNKNOWN};
-
-/// Arrays of requests up to this length are converted on the stack.
-const INLINE_HANDLES: usize = 32;
 
 /// A C integer, or a handle or pointer seen as one.
 pub trait Word: Copy + 'static {
@@ -132,16 +129,47 @@ fn too_long(name: &str, length: usize) -> Error {
     Error::new(Class::NoMem, format_args!("there is no memory for the {length} elements of {name}"))
 }
 
+/// C's array of requests, with the face's two translations.
+pub struct RequestArray<C, D, E> {
+    start: *mut C,
+    length: usize,
+    decode: D,
+    encode: E,
+}
+
 #[inline]
-pub unsafe fn handles<C: Word, T>(
+pub unsafe fn requests<C: Word, D, E>(
     pointer: usize,
     length: usize,
     name: &str,
-    decode: impl Fn(i64) -> i64,
-) -> Result<SmallVec<[Handle<T>; INLINE_HANDLES]>> {
-    // SAFETY: passed on.
-    let array = unsafe { view::<C>(pointer, length, name) }?;
-    Ok(array.iter().map(|element| to_handle(decode(element.widen()))).collect())
+    decode: D,
+    encode: E,
+) -> Result<RequestArray<C, D, E>> {
+    if length > 0 {
+        non_null(pointer, name)?;
+    }
+    Ok(RequestArray { start: pointer as *mut C, length, decode, encode })
+}
+
+impl<C: Word, D: Fn(i64) -> i64, E: Fn(i64) -> i64> Handles for RequestArray<C, D, E> {
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> Handle<Request> {
+        assert!(index < self.length);
+        // SAFETY: it is not null, so it points to `length` elements.
+        to_handle((self.decode)(unsafe { self.start.add(index).read() }.widen()))
+    }
+
+    #[inline(always)]
+    fn set(&mut self, index: usize, handle: Handle<Request>) {
+        assert!(index < self.length);
+        // SAFETY: as in `get`.
+        unsafe { self.start.add(index).write(C::narrow((self.encode)(handle.to_arg()))) }
+    }
 }
 
 pub unsafe fn ranges(pointer: usize, length: usize, name: &str) -> Result<Vec<[i32; 3]>> {

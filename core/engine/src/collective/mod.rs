@@ -94,13 +94,6 @@ pub(crate) fn audit(mpi: &Process, world: &Comm) -> Result {
     Ok(ours.filter_map(|comm| comm.collective.whole.get()).try_for_each(|collectives| collectives.audit())?)
 }
 
-/// Builds a future where it will stay. A collective's takes kilobytes, which each layer around it would copy.
-#[inline(always)]
-fn boxed<F: Future>(make: impl FnOnce() -> F) -> std::pin::Pin<Box<F>> {
-    let place = Box::new_uninit();
-    Box::into_pin(Box::write(place, make()))
-}
-
 /// A collective whose arguments are checked.
 pub struct Plan<'a> {
     comm: &'a Comm,
@@ -149,12 +142,10 @@ fn launch(
     form: Form,
 ) -> Operation {
     let operation = match among.post(collective.borrow(), form) {
-        Some(posted) => {
-            Operation::task(runtime, handling, async move { Ok(posted.finish(collective.borrow()).await?) })
-        }
+        Some(posted) => Operation::task_made(runtime, handling, || posted.finish(collective)),
         None => {
             let turn = among.turn();
-            Operation::task(runtime, handling, boxed(|| async move { Ok(turn.run(collective.borrow(), form).await?) }))
+            Operation::task_made(runtime, handling, move || turn.run(collective, form))
         }
     };
     runtime.push();

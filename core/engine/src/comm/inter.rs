@@ -28,7 +28,7 @@ fn trade(through: &Comm, leader: Rank, tag: Tag, ours: &[u64]) -> Result<Vec<u64
     let sending = ours.send(runtime, &Header { envelope: envelope(through.rank()), stamp: 0, to }, Mode::Standard);
     let claim = runtime.wait_for(|| runtime.claim(&envelope(leader)));
     let theirs = p2p::Staged::from(vec![0; claim.outcome.len]).receive(runtime, claim);
-    sending.transfer().wait();
+    runtime.wait_until(|| sending.transfer().is_complete());
     Ok(theirs.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
 }
 

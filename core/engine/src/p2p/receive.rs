@@ -25,12 +25,18 @@ impl Receiving {
     /// How it ended, once it is complete.
     #[inline(always)]
     pub fn ending(&self) -> (Status, Result) {
-        ending(self.transfer.test().unwrap_or_default(), self.room, &self.handling)
+        ending(self.transfer.outcome(), self.room, &self.handling)
     }
 
     #[inline(always)]
-    pub(super) fn wait(&self, status: &mut Option<Status>) -> Result {
-        finish(&self.transfer, self.room, &self.handling, status)
+    pub fn into_ending(self) -> (Status, Result) {
+        let Self { transfer, room, handling } = self;
+        ending(transfer.into_outcome(), room, &handling)
+    }
+
+    #[inline(always)]
+    pub(super) fn wait(self, status: &mut Option<Status>) -> Result {
+        finish(self.transfer, self.room, &self.handling, status)
     }
 }
 
@@ -54,7 +60,7 @@ fn truncated(Outcome { source, tag, len, .. }: Outcome, room: usize) -> Error {
 }
 
 #[inline(always)]
-fn finish(transfer: &Transfer, room: usize, handling: &Rc<Handling>, status: &mut Option<Status>) -> Result {
+fn finish(transfer: Transfer, room: usize, handling: &Rc<Handling>, status: &mut Option<Status>) -> Result {
     let (ending, result) = ending(transfer.wait(), room, handling);
     *status = Some(ending);
     result
@@ -67,7 +73,7 @@ pub fn recv(_: &Process, source: Rank, tag: Tag, comm: &Comm, status: &mut Optio
         return Ok(());
     };
     let into = data.buffer();
-    finish(&comm.runtime().receive(&wanted, &into), into.len(), comm.handling(), status)
+    finish(comm.runtime().receive(&wanted, &into), into.len(), comm.handling(), status)
 }
 
 #[inline(always)]

@@ -2,17 +2,19 @@
 
 mod complete;
 mod generalized;
+mod several;
 
 use std::future::Future;
 use std::rc::Rc;
 
-pub use complete::{Ask, Statuses, all, any, get_status, some, test, wait};
+pub use complete::{Ask, get_status, test, wait};
 pub use generalized::{complete_generalized, start_generalized};
+pub use several::{Handles, Statuses, all, any, some};
 use weft_runtime::{Runtime, Task, Transfer};
 
 use crate::errors::{Duty, Handling};
 use crate::p2p::{Partitioned, Receiving};
-use crate::{Class, Handle, Kind, Process, Result, Status};
+use crate::{Class, Error, Handle, Kind, Process, Result, Status};
 use generalized::Generalized;
 
 /// A persistent request starts an operation at each `MPI_Start`. Any other has its operation from the outset.
@@ -22,6 +24,7 @@ pub struct Request {
 }
 
 /// Something under way, or complete and not yet reported.
+#[repr(u64)] // With a tag of its own, it moves in whole words.
 pub(crate) enum Operation {
     Finished(Result<Status>),
     Send(Transfer),
@@ -52,8 +55,18 @@ impl Operation {
         handling: &Rc<Handling>,
         steps: impl Future<Output = Result<S>> + 'static,
     ) -> Self {
+        Self::task_made(runtime, handling, || steps)
+    }
+
+    /// The same for a large future, which `make` builds in its place.
+    #[inline(always)]
+    pub fn task_made<S: Into<Status>, E: Into<Error>, F: Future<Output = std::result::Result<S, E>> + 'static>(
+        runtime: &Runtime,
+        handling: &Rc<Handling>,
+        make: impl FnOnce() -> F + 'static,
+    ) -> Self {
         let duty = Duty::begin(handling);
-        Self::Task(runtime.spawn(async move { duty.end(steps.await.map(Into::into)) }))
+        Self::Task(runtime.spawn_made(make, |ended| duty.end(ended.map(Into::into).map_err(Into::into))))
     }
 
     #[inline(always)]
@@ -101,7 +114,10 @@ impl Request {
     /// `start` must not wait, or use any request.
     #[inline(always)]
     pub(crate) fn start_in_place(mpi: &Process, start: impl FnOnce() -> Operation) -> Result<Handle<Self>> {
-        mpi.requests.borrow_mut().insert_with(|| Self { operation: Some(start()), recipe: None })
+        mpi.requests.borrow_mut().insert_with(
+            #[inline(always)]
+            || Self { operation: Some(start()), recipe: None },
+        )
     }
 
     pub(crate) fn persistent(mpi: &Process, recipe: Rc<dyn Recipe>) -> Result<Handle<Self>> {
@@ -153,8 +169,8 @@ pub fn start(mpi: &Process, handle: &mut Handle<Request>) -> Result {
     visit(mpi, *handle, |request| request.operation = Some(operation))
 }
 
-pub fn start_all(mpi: &Process, handles: &mut [Handle<Request>]) -> Result {
-    handles.iter_mut().try_for_each(|handle| start(mpi, handle))
+pub fn start_all(mpi: &Process, handles: &mut impl Handles) -> Result {
+    (0..handles.count()).try_for_each(|index| start(mpi, &mut handles.get(index)))
 }
 
 pub fn cancel(mpi: &Process, handle: &mut Handle<Request>) -> Result {
