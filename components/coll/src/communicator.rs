@@ -13,7 +13,7 @@ use crate::agreement::Agreement;
 use crate::circle::Circle;
 use crate::memory::Scratch;
 use crate::places::Places;
-use crate::shm::{Board, Pool, Short};
+use crate::shm::{Board, Pool, Posts, Short};
 use crate::tuning::Tuning;
 use crate::{Call, Collective, Form, Result};
 
@@ -102,8 +102,8 @@ impl Communicator {
             return self.run_in_steps(collective, form);
         };
         let mut result = begun;
-        if result.is_ok() && !short.has_arrived() {
-            result = self.await_short(collective);
+        if result.is_ok() && !short.awaited().have_arrived() {
+            result = self.await_short(short.awaited());
         }
         if result.is_ok() {
             result = short.finish();
@@ -120,8 +120,8 @@ impl Communicator {
     }
 
     #[inline(never)]
-    fn await_short(&self, collective: &Collective) -> Result {
-        self.runtime.block_on(self.short(collective).arrival())
+    fn await_short(&self, posts: Posts<'_>) -> Result {
+        self.runtime.block_on(posts.arrival())
     }
 
     /// Begins a collective that takes one step, if nothing has to be waited for first. [`Posted::finish`] does the rest.
@@ -138,11 +138,6 @@ impl Communicator {
         let room = short.try_room()?;
         self.agreement.begin(self.started.replace(self.started.get() + 1), collective.digest(form, false), form);
         Some((short, short.begin(room)))
-    }
-
-    #[inline(always)]
-    fn short<'a>(&'a self, collective: &'a Collective) -> Short<'a> {
-        Short::of(self, collective).expect("it began as a short one")
     }
 
     #[inline(always)]
@@ -243,9 +238,9 @@ pub struct Posted {
 impl Posted {
     pub async fn finish(self, collective: impl Borrow<Collective>) -> Result {
         let (Self { turn, begun: mut result }, collective) = (self, collective.borrow());
-        let short = turn.comm.short(collective);
+        let short = Short::of(&turn.comm, collective).expect("it began as a short one");
         if result.is_ok() {
-            result = short.arrival().await;
+            result = short.awaited().arrival().await;
         }
         if result.is_ok() {
             result = short.finish();

@@ -72,8 +72,8 @@ impl Export<'_> {
         let shown_name = name.replace("X_Weft_", "_");
         let body = format!(
             "const WIDE: bool = {};\n\
-             let outcome = (|| -> Result<()> {{\n{entry};\n{before}\
-             let outcome: Result<_> = {expression};\n{always}let {} = outcome?;\n{after}Ok(())\n}})();\n\
+             let outcome = inlined(#[inline(always)] || -> Result<()> {{\n{entry};\n{before}\
+             let outcome: Result<_> = {expression};\n{always}let {} = outcome?;\n{after}Ok(())\n}});\n\
              match outcome {{ Ok(()) => 0, Err(error) => {failure} }}",
             self.wide,
             self.output_pattern(),

@@ -16,4 +16,4 @@ pub(crate) use board::{Board, Pool};
 pub(crate) use movement::{allgather, barrier, bcast, exchange};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};
 pub(crate) use session::Session;
-pub(crate) use short::Short;
+pub(crate) use short::{Posts, Short};

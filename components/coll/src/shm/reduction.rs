@@ -29,6 +29,7 @@ impl Session<'_> {
     /// Each rank's operand in a step, which is `own` for this rank.
     #[inline]
     pub(super) fn operands(self, step: u64, offset: usize, own: Region) -> impl Fn(usize) -> Region {
+        #[inline(always)]
         move |rank| if rank == self.host.rank { own } else { self.posted(rank, step).cut(offset..offset + own.len()) }
     }
 }

@@ -15,12 +15,62 @@ use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::{Call, Collective, Communicator, Kind, Reducer, Result};
 
+/// The memory that a rank gives from, or takes into.
+#[derive(Clone, Copy)]
+enum Memory<'a> {
+    None,
+    /// The same for every rank.
+    One(&'a Buffer),
+    /// A block for each rank.
+    Each(&'a Blocks),
+}
+
+impl<'a> Memory<'a> {
+    #[inline(always)]
+    fn one(buffer: &'a Option<Buffer>) -> Self {
+        buffer.as_ref().map_or(Self::None, Self::One)
+    }
+
+    #[inline(always)]
+    fn each(blocks: &'a Option<Blocks>) -> Self {
+        blocks.as_ref().map_or(Self::None, Self::Each)
+    }
+
+    #[inline(always)]
+    fn block(self, rank: usize) -> Option<Buffer> {
+        match self {
+            Self::None => None,
+            Self::One(buffer) => Some(buffer.clone()),
+            Self::Each(blocks) => Some(blocks.block(rank)),
+        }
+    }
+}
+
+/// Who reads whom.
+#[derive(Clone, Copy)]
+enum Flow {
+    AllToAll,
+    FromRoot(usize),
+    ToRoot(usize),
+    /// Each rank reads those below it.
+    Upwards {
+        inclusive: bool,
+    },
+}
+
 /// One rank's part in such a collective.
 #[derive(Clone, Copy)]
 pub(crate) struct Short<'a> {
     session: Session<'a>,
-    collective: &'a Collective,
-    /// The length of a block or a vector.
+    flow: Flow,
+    gives: Memory<'a>,
+    takes: Memory<'a>,
+    /// Whether a post has a block for each reader.
+    deals: bool,
+    /// Whether the rank's own block is where it belongs already.
+    in_place: bool,
+    by: Option<&'a Reducer>,
+    /// Of a block or a vector.
     len: usize,
 }
 
@@ -34,37 +84,72 @@ impl<'a> Short<'a> {
     /// Decides only from what all ranks must agree on.
     #[inline(always)]
     pub fn of(comm: &'a Communicator, collective: &'a Collective) -> Option<Self> {
+        use Memory::{Each, One};
         let session = Session::of(Circle::whole(comm)).filter(|session| !session.has_many_ranks())?;
-        let vector = |send: &Buffer, by: &Reducer, few_readers| {
-            Some(send.len()).filter(|&len| session.holds_element(by) && session.suits_one_step(len, few_readers))
+        let (flow, gives, takes) = (Flow::AllToAll, Memory::None, Memory::None);
+        let plain = Self { session, flow, gives, takes, deals: false, in_place: false, by: None, len: 0 };
+        let reduction = |flow, send: &'a Buffer, takes, by| Self {
+            flow,
+            gives: One(send),
+            takes,
+            by: Some(by),
+            len: send.len(),
+            ..plain
         };
-        let (len, blocks) = match &collective.call {
-            Call::Barrier => (0, 1),
-            Call::Bcast { data, .. } => (data.len(), 1),
-            Call::Gather { send, receive, .. } => (collective.block_len(send, receive)?, 1),
-            Call::Scatter { send, receive, .. } => (collective.block_len(receive, send)?, session.host.size - 1),
-            Call::Allgather { receive, .. } => (receive.regular_len()?, 1),
-            Call::Alltoall { receive, .. } => (receive.regular_len()?, session.host.size - 1),
-            Call::Allreduce { send, by, .. } => (vector(send, by, false)?, 1),
-            Call::Reduce { send, by, .. } | Call::Scan { send, by, .. } => (vector(send, by, true)?, 1),
+        let short = match &collective.call {
+            Call::Barrier => plain,
+            Call::Bcast { data, root } => Self {
+                flow: Flow::FromRoot(root.rank()),
+                gives: One(data),
+                takes: One(data),
+                in_place: true,
+                len: data.len(),
+                ..plain
+            },
+            Call::Gather { send, receive, root } => {
+                let (flow, len) = (Flow::ToRoot(root.rank()), collective.block_len(send, receive)?);
+                Self { flow, gives: Memory::one(send), takes: Memory::each(receive), len, ..plain }
+            }
+            Call::Scatter { send, receive, root } => {
+                let (flow, len) = (Flow::FromRoot(root.rank()), collective.block_len(receive, send)?);
+                Self { flow, gives: Memory::each(send), takes: Memory::one(receive), deals: true, len, ..plain }
+            }
+            Call::Allgather { send, receive } => {
+                let (gives, len) = (send.as_ref().map_or(Each(receive), One), receive.regular_len()?);
+                Self { gives, takes: Each(receive), in_place: send.is_none(), len, ..plain }
+            }
+            Call::Alltoall { send, receive } => {
+                let (gives, len) = (Each(send.as_ref().unwrap_or(receive)), receive.regular_len()?);
+                Self { gives, takes: Each(receive), deals: true, in_place: send.is_none(), len, ..plain }
+            }
+            Call::Reduce { send, receive, by, root } => {
+                reduction(Flow::ToRoot(root.rank()), send, Memory::one(receive), by)
+            }
+            Call::Allreduce { send, receive, by } => reduction(Flow::AllToAll, send, One(receive), by),
+            Call::Scan { send, receive, by } => {
+                reduction(Flow::Upwards { inclusive: collective.kind == Kind::Scan }, send, One(receive), by)
+            }
             Call::ReduceScatter { .. } | Call::Neighbours { .. } => return None,
         };
-        (stride(len).saturating_mul(blocks) <= session.longest_short()).then_some(Self { session, collective, len })
+        let has_few_readers = !matches!(short.flow, Flow::AllToAll);
+        let can_reduce = |by| session.holds_element(by) && session.suits_one_step(short.len, has_few_readers);
+        (short.post_len() <= session.longest_short() && short.by.is_none_or(can_reduce)).then_some(short)
     }
 
-    /// What this rank gives to all who read it, or else its blocks for each.
     #[inline(always)]
-    fn gives(self) -> (Option<Buffer>, Option<&'a Blocks>) {
-        let me = self.session.host.rank;
-        match &self.collective.call {
-            Call::Bcast { data, root } if root.rank() == me => (Some(data.clone()), None),
-            Call::Gather { send, root, .. } if root.rank() != me => (send.clone(), None),
-            Call::Reduce { send, root, .. } if root.rank() != me => (Some(send.clone()), None),
-            Call::Allreduce { send, .. } | Call::Scan { send, .. } => (Some(send.clone()), None),
-            Call::Allgather { send, receive } => (Some(send.clone().unwrap_or_else(|| receive.block(me))), None),
-            Call::Scatter { send, .. } => (None, send.as_ref()),
-            Call::Alltoall { send, receive } => (None, Some(send.as_ref().unwrap_or(receive))),
-            _ => (None, None),
+    fn post_len(self) -> usize {
+        if self.deals { stride(self.len).saturating_mul(self.session.host.size - 1) } else { self.len }
+    }
+
+    /// Whether any rank reads this one.
+    #[inline(always)]
+    fn is_read(self) -> bool {
+        let host = self.session.host;
+        match self.flow {
+            Flow::AllToAll => true,
+            Flow::FromRoot(root) => root == host.rank,
+            Flow::ToRoot(root) => root != host.rank,
+            Flow::Upwards { .. } => host.rank + 1 < host.size,
         }
     }
 
@@ -72,27 +157,24 @@ impl<'a> Short<'a> {
     #[inline(always)]
     fn reads(self) -> Range<usize> {
         let host = self.session.host;
-        match &self.collective.call {
-            Call::Bcast { root, .. } | Call::Scatter { root, .. } => root.rank()..root.rank() + 1,
-            Call::Gather { root, .. } | Call::Reduce { root, .. } if root.rank() != host.rank => 0..0,
-            Call::Scan { .. } => 0..host.rank,
-            _ => 0..host.size,
+        match self.flow {
+            Flow::FromRoot(root) => root..root + 1,
+            Flow::ToRoot(root) if root != host.rank => 0..0,
+            Flow::Upwards { .. } => 0..host.rank,
+            Flow::AllToAll | Flow::ToRoot(_) => 0..host.size,
         }
     }
 
     #[inline(always)]
     fn posted_len(self) -> usize {
-        match self.gives() {
-            (Some(_), _) => self.len,
-            (_, Some(_)) => stride(self.len) * (self.session.host.size - 1),
-            _ => 0,
-        }
+        if self.is_read() { self.post_len() } else { 0 }
     }
 
     /// Where the block for `reader` lies in the post of `writer`.
     #[inline(always)]
-    fn place(self, writer: usize, reader: usize) -> usize {
-        (reader - usize::from(reader > writer)) * stride(self.len)
+    fn place(self, writer: usize, reader: usize) -> Range<usize> {
+        let start = if self.deals { (reader - usize::from(reader > writer)) * stride(self.len) } else { 0 };
+        start..start + self.len
     }
 
     #[inline(always)]
@@ -100,50 +182,92 @@ impl<'a> Short<'a> {
         self.session.try_room(self.posted_len()).ok()
     }
 
-    /// Posts in any case, so as to stay in step.
+    /// Posts, even after a fault so as to stay in step. Then it moves its own block, while the others' are on their way.
     #[inline(always)]
     pub fn begin(self, room: Room) -> Result {
-        let (Self { session, len, .. }, host) = (self, self.session.host);
-        let (whole, blocks) = self.gives();
-        let given = whole.as_ref().map(Buffer::len).or(blocks.and_then(Blocks::regular_len)).unwrap_or(len);
-        if given != len {
+        let (session, host, me) = (self.session, self.session.host, self.session.host.rank);
+        let own = self.gives.block(me);
+        let given = own.as_ref().map_or(self.len, Buffer::len);
+        if given != self.len {
             // Shows the others the size that they do not expect.
             host.comm.agreement.confess(given);
-        } else if let Some(whole) = whole {
-            room.bytes.cut(0..len).pack_from(&whole, 0);
-        } else if let Some(blocks) = blocks {
+        } else if let (Memory::Each(blocks), true) = (self.gives, self.deals) {
             for reader in host.others() {
-                let start = self.place(host.rank, reader);
-                room.bytes.cut(start..start + len).pack_from(&blocks.block(reader), 0);
+                room.bytes.cut(self.place(me, reader)).pack_from(&blocks.block(reader), 0);
             }
+        } else if let (Some(own), true) = (&own, self.is_read()) {
+            room.bytes.cut(0..self.len).pack_from(own, 0);
         }
         session.publish(room);
-        host.comm.compare_lens(host.member(host.rank), given, len)?;
-        self.keep_own()
+        host.comm.compare_lens(host.member(me), given, self.len)?;
+        if self.in_place || self.by.is_some() { Ok(()) } else { host.copy_own(own, self.takes.block(me)) }
     }
 
-    /// Moves the block that this rank gives to itself, while the others' are on their way.
+    /// What it needs, once it has begun.
     #[inline(always)]
-    fn keep_own(self) -> Result {
-        let (host, me) = (self.session.host, self.session.host.rank);
-        let (from, to) = match &self.collective.call {
-            Call::Allgather { send, receive } | Call::Gather { send, receive: Some(receive), .. } => {
-                (send.clone(), Some(receive.block(me)))
+    pub fn awaited(self) -> Posts<'a> {
+        Posts { session: self.session, ranks: self.reads() }
+    }
+
+    /// Reads the posts, once they have arrived.
+    #[inline(always)]
+    pub fn finish(self) -> Result {
+        let (session, host, step) = (self.session, self.session.host, self.session.last_step());
+        session.prefetch_next_slot();
+        if self.reads().len() == host.size {
+            session.saw_all(step);
+        }
+        match (self.by, self.gives, self.takes) {
+            (None, ..) => {
+                for rank in self.reads() {
+                    if let Some(block) = self.takes.block(rank).filter(|_| rank != host.rank) {
+                        session.posted(rank, step).cut(self.place(rank, host.rank)).unpack_into(&block, 0);
+                    }
+                }
             }
-            Call::Scatter { send: Some(send), receive, .. } => (Some(send.block(me)), receive.clone()),
-            Call::Alltoall { send: Some(send), receive } => (Some(send.block(me)), Some(receive.block(me))),
-            _ => return Ok(()),
-        };
-        host.copy_own(from, to)
+            (Some(by), Memory::One(send), Memory::One(receive)) => self.reduce(by, send, receive)?,
+            _ => {}
+        }
+        session.release();
+        Ok(())
     }
 
-    /// Whether the posts that it needs come within a moment, and are of the same collective.
     #[inline(always)]
-    pub fn has_arrived(self) -> bool {
-        let step = self.session.last_step();
-        self.session.prefetch_posts(self.reads(), step);
-        for rank in self.reads() {
-            if rank != self.session.host.rank && !self.session.has_posted_alike(rank, step) {
+    fn reduce(self, by: &Reducer, send: &Buffer, receive: &Buffer) -> Result {
+        let host = self.session.host;
+        let (operands, output) =
+            (self.session.operands(self.session.last_step(), 0, host.packed(send)?), host.room_for(receive)?);
+        match self.flow {
+            Flow::Upwards { inclusive: false } if host.rank == 0 => return Ok(()),
+            Flow::Upwards { inclusive } => by.fold_prefix(host.rank + usize::from(inclusive), operands, output)?,
+            _ => by.fold(host.size, operands, output)?,
+        }
+        host.settle(output, receive);
+        Ok(())
+    }
+
+    /// All the moves, for a rank that could not begin at once.
+    pub async fn perform(self) -> Result {
+        self.begin(self.session.room(self.posted_len()).await?)?;
+        self.awaited().arrival().await?;
+        self.finish()
+    }
+}
+
+/// The posts of some ranks in the step that this one has just posted.
+pub(crate) struct Posts<'a> {
+    session: Session<'a>,
+    ranks: Range<usize>,
+}
+
+impl Posts<'_> {
+    /// Whether they come within a moment, and are of the same collective.
+    #[inline(always)]
+    pub fn have_arrived(self) -> bool {
+        let (session, step) = (self.session, self.session.last_step());
+        session.prefetch_posts(self.ranks.clone(), step);
+        for rank in self.ranks {
+            if rank != session.host.rank && !session.has_posted_alike(rank, step) {
                 return false;
             }
         }
@@ -151,58 +275,9 @@ impl<'a> Short<'a> {
     }
 
     pub async fn arrival(self) -> Result {
-        let step = self.session.last_step();
-        for rank in self.reads().filter(|rank| *rank != self.session.host.rank) {
-            self.session.await_post(rank, step).await?;
+        for rank in self.ranks.filter(|rank| *rank != self.session.host.rank) {
+            self.session.await_post(rank, self.session.last_step()).await?;
         }
         Ok(())
-    }
-
-    /// Reads the posts, once they have arrived.
-    #[inline(always)]
-    pub fn finish(self) -> Result {
-        let (Self { session, len, .. }, host, step) = (self, self.session.host, self.session.last_step());
-        session.prefetch_next_slot();
-        if self.reads().len() == host.size {
-            session.saw_all(step);
-        }
-        let posted = |rank, start| session.posted(rank, step).cut(start..start + len);
-        let others = self.reads().filter(|rank| *rank != host.rank);
-        match &self.collective.call {
-            Call::Bcast { data, .. } => others.for_each(|root| posted(root, 0).unpack_into(data, 0)),
-            Call::Scatter { receive: Some(own), .. } => {
-                others.for_each(|root| posted(root, self.place(root, host.rank)).unpack_into(own, 0));
-            }
-            Call::Allgather { receive, .. } | Call::Gather { receive: Some(receive), .. } => {
-                others.for_each(|rank| posted(rank, 0).unpack_into(&receive.block(rank), 0));
-            }
-            Call::Alltoall { receive, .. } => {
-                others.for_each(|rank| posted(rank, self.place(rank, host.rank)).unpack_into(&receive.block(rank), 0));
-            }
-            Call::Allreduce { send, receive, by } | Call::Reduce { send, receive: Some(receive), by, .. } => {
-                let operands = session.operands(step, 0, host.packed(send)?);
-                let output = host.room_for(receive)?;
-                by.fold(host.size, operands, output)?;
-                host.settle(output, receive);
-            }
-            Call::Scan { send, receive, by } => {
-                let (ranks, own) = (host.rank + usize::from(self.collective.kind == Kind::Scan), host.packed(send)?);
-                if ranks > 0 {
-                    let output = host.room_for(receive)?;
-                    by.fold_prefix(ranks, session.operands(step, 0, own), output)?;
-                    host.settle(output, receive);
-                }
-            }
-            _ => {}
-        }
-        session.release();
-        Ok(())
-    }
-
-    /// All the moves, for a rank that could not begin at once.
-    pub async fn perform(self) -> Result {
-        self.begin(self.session.room(self.posted_len()).await?)?;
-        self.arrival().await?;
-        self.finish()
     }
 }

@@ -55,6 +55,12 @@ impl Drop for Entry<'_> {
     }
 }
 
+/// Runs the body of a call, which is a closure so that it can use `?`.
+#[inline(always)]
+pub fn inlined<R>(body: impl FnOnce() -> R) -> R {
+    body()
+}
+
 /// Offers a call to its shortcut, and says whether that did it.
 #[inline(always)]
 pub fn by_shortcut(call: &'static Call, shortcut: impl FnOnce(&Process) -> Option<()>) -> bool {
