@@ -1,6 +1,6 @@
 //! The predefined reductions and `external32`, against plain arithmetic on small whole numbers.
 
-use weft_datatype::{Basic, Class, Number, Operation, Reduction};
+use weft_datatype::{Basic, Class, Number, Operation, Reduction, Type};
 
 /// A whole number from -255 to 255, as a big-endian IEEE float of `size` bytes.
 fn ieee(value: i32, size: usize) -> Vec<u8> {
@@ -77,6 +77,35 @@ fn every_operation_is_right_on_every_type_that_allows_it() {
         reduction.combine(&left[1..], &right[1..], &mut out[1..]);
         reduction.fold(&left[1..], &mut right[1..]);
         assert!(out == results && right == results, "{operation:?} on {basic:?}");
+    }
+}
+
+#[test]
+fn padded_pairs_reduce_in_place_as_packed_ones_do_and_keep_their_padding() {
+    for basic in [Basic::ShortInt, Basic::LongInt, Basic::DoubleInt, Basic::LongDoubleInt] {
+        let (map, count) = (Type::basic(basic), 300);
+        let operand = |step: i32| {
+            let mut elements: Vec<_> =
+                (0..count as i32).map(|n| element(basic, (n / step % 3 - 1, n % step))).collect();
+            // As a float, this is no number.
+            elements.iter_mut().step_by(step as usize + 6).for_each(|element| element.fill(0xff));
+            elements.concat()
+        };
+        // The leading byte puts every element off its alignment.
+        let laid_out = |packed: &[u8], padding: u8| {
+            let mut memory = vec![padding; 1 + map.span(count).unwrap().len()];
+            // SAFETY: the memory spans the elements.
+            unsafe { map.buffer(memory[1..].as_mut_ptr(), count) }.unpack(0, packed);
+            memory
+        };
+        for operation in [Operation::Minloc, Operation::Maxloc] {
+            let (left, mut right) = (operand(5), operand(7));
+            let (input, mut inout) = (laid_out(&left, 0xaa), laid_out(&right, 0x55));
+            // SAFETY: both span the elements.
+            unsafe { operation.on_padded(basic).unwrap()(input[1..].as_ptr(), inout[1..].as_mut_ptr(), count) };
+            Reduction::new(operation, basic).unwrap().fold(&left, &mut right);
+            assert!(inout == laid_out(&right, 0x55), "{operation:?} on {basic:?}");
+        }
     }
 }
 

@@ -2,12 +2,16 @@
 
 mod kernel;
 mod numbers;
+mod pairs;
 pub(crate) mod wide;
+#[cfg(target_arch = "x86_64")]
+mod x87;
 
 use half::f16;
 
-use self::kernel::{Kernel, scalar, vector};
-use self::numbers::{Arithmetic, Complex, Located, Pair};
+use self::kernel::{Kernel, vector};
+use self::numbers::{Arithmetic, Complex};
+use self::pairs::Value;
 use self::wide::{LongDouble, Quad};
 use crate::{Basic, Class, Number};
 
@@ -149,10 +153,14 @@ fn choose(operation: Operation, basic: Basic) -> Option<Kernel> {
         // Sums and products wrap, so the sign makes no difference.
         (Class::Integer(_), _) => by_width!(size, arithmetic(operation), u8, u16, u32, u64, u128),
         (Class::Real(Number::LongDouble), Min | Max) => extreme::<LongDouble>(operation),
-        (Class::Real(Number::LongDouble), _) => arithmetic::<LongDouble>(operation),
+        #[cfg(target_arch = "x86_64")]
+        (Class::Real(Number::LongDouble) | Class::Complex(Number::LongDouble), Sum) => Some(x87::sum),
+        #[cfg(target_arch = "x86_64")]
+        (Class::Real(Number::LongDouble), Prod) => Some(x87::product),
+        #[cfg(target_arch = "x86_64")]
+        (Class::Complex(Number::LongDouble), Prod) => Some(x87::complex_product),
         (Class::Real(_), Min | Max) => by_width!(size, extreme(operation), f64, f32, f16, Quad),
         (Class::Real(_), _) => by_width!(size, arithmetic(operation), f64, f32, f16, Quad),
-        (Class::Complex(Number::LongDouble), _) => arithmetic::<Complex<LongDouble>>(operation),
         (Class::Complex(_), Sum) => by_width!(size / 2, arithmetic(operation), f64, f32, f16, Quad),
         (Class::Complex(_), _) => {
             by_width!(size, arithmetic(operation), Complex<f64>, Complex<f32>, Complex<f16>, Complex<Quad>)
@@ -194,10 +202,10 @@ fn logical<T: Copy + PartialEq + From<bool>>(operation: Operation) -> Option<Ker
     }
 }
 
-fn located<V: Located, I: Located>(operation: Operation) -> Option<Kernel> {
+fn located<V: Value, I: Value>(operation: Operation) -> Option<Kernel> {
     match operation {
-        Minloc => scalar(Pair::<V, I>::least),
-        Maxloc => scalar(Pair::<V, I>::greatest),
+        Minloc => pairs::packed::<V, I, true>(),
+        Maxloc => pairs::packed::<V, I, false>(),
         _ => None,
     }
 }

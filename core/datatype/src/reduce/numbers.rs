@@ -27,8 +27,6 @@ macro_rules! arithmetic {
 
 arithmetic!(wrapping_add, wrapping_mul: u8, u16, u32, u64, u128);
 arithmetic!(add, mul: half::f16, f32, f64, Quad);
-#[cfg(target_arch = "x86_64")]
-arithmetic!(add, mul: super::wide::LongDouble);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -43,31 +41,5 @@ impl<T: Arithmetic + Sub<Output = T>> Arithmetic for Complex<T> {
     #[inline(always)]
     fn times(self, other: Self) -> Self {
         Complex(self.0.times(other.0) - self.1.times(other.1), self.0.times(other.1).plus(self.1.times(other.0)))
-    }
-}
-
-/// Either half of a pair.
-pub(super) trait Located: Copy + PartialOrd {}
-impl<T: Copy + PartialOrd> Located for T {}
-
-/// A value and its index. Of equal values the lower index wins.
-#[derive(Clone, Copy)]
-#[repr(C, packed)]
-pub(super) struct Pair<V: Copy, I: Copy>(V, I);
-
-impl<V: Located, I: Located> Pair<V, I> {
-    #[inline(always)]
-    pub fn least(self, other: Self) -> Self {
-        self.or(other, { self.0 } < { other.0 })
-    }
-
-    #[inline(always)]
-    pub fn greatest(self, other: Self) -> Self {
-        self.or(other, { self.0 } > { other.0 })
-    }
-
-    #[inline(always)]
-    fn or(self, other: Self, wins: bool) -> Self {
-        if wins || ({ self.0 } == { other.0 } && { self.1 } < { other.1 }) { self } else { other }
     }
 }

@@ -127,27 +127,5 @@ mod x87 {
         }
     }
 
-    macro_rules! compute {
-        ($instruction:literal) => {
-            |a: LongDouble, b: LongDouble| {
-                let mut result = LongDouble(0);
-                // SAFETY: it reads and writes ten bytes of three locals, and leaves the x87 stack empty.
-                unsafe {
-                    std::arch::asm!(
-                        "fld tbyte ptr [{a}]", "fld tbyte ptr [{b}]", $instruction, "fstp tbyte ptr [{result}]",
-                        a = in(reg) &a, b = in(reg) &b, result = in(reg) &mut result,
-                        out("st(0)") _, out("st(1)") _, out("st(2)") _, out("st(3)") _,
-                        out("st(4)") _, out("st(5)") _, out("st(6)") _, out("st(7)") _,
-                        options(nostack),
-                    );
-                }
-                result
-            }
-        };
-    }
-
-    operators!(LongDouble, |number: LongDouble| number.to_quad().key(),
-        Add add compute!("faddp st(1), st"),
-        Sub sub compute!("fsubp st(1), st"),
-        Mul mul compute!("fmulp st(1), st"));
+    operators!(LongDouble, |number: LongDouble| number.to_quad().key(),);
 }

@@ -131,6 +131,6 @@ pub fn free(mpi: &Process, op: &mut Handle<Op>) -> Result {
 pub fn reduce_local(_: &Process, input: Data, inout: Data, op: &Op) -> Result {
     let reducer = op.reducer(inout.datatype())?;
     ensure!(input.address() != inout.address() || inout.bytes() == 0, Buffer, "inbuf and inoutbuf are the same buffer");
-    reducer.fold_data(&input, &inout);
+    reducer.fold_data(op.operation(), &input, &inout);
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use weft_datatype::Reduction;
+use weft_datatype::{Operation, Reduction};
 
 use crate::args::UserFunction;
 use crate::{Count, Data, Datatype};
@@ -47,12 +47,16 @@ impl Reducer {
     }
 
     /// The same on elements where they lie in the user's memory.
-    pub(super) fn fold_data(&self, input: &Data, inout: &Data) {
+    pub(super) fn fold_data(&self, operation: Option<Operation>, input: &Data, inout: &Data) {
         match self {
             Self::User(function, datatype) => {
                 call(function, datatype, input.address().0, inout.address().0, inout.count())
             }
             Self::Kernel(kernel) => {
+                if let Some(fold) = inout.map().as_basic().and_then(|basic| operation?.on_padded(basic)) {
+                    // SAFETY: the call's two buffers have this count of this type.
+                    return unsafe { fold(input.address().0 as _, inout.address().0 as _, inout.count()) };
+                }
                 let (source, target) = (input.buffer(), inout.buffer());
                 if let Some(region) = source.region() {
                     return region.with_bytes(|bytes| kernel.fold_into(bytes, &target, 0));
