@@ -4,25 +4,51 @@
 //! One that goes on afterwards gets a datatype that describes the section.
 
 use std::ffi::CStr;
+use std::mem::MaybeUninit;
+
+use smallvec::SmallVec;
 
 use crate::descriptor::{Descriptor, Dimension};
 use crate::generated::c::*;
 use crate::handles::answer;
 
-/// Calls `visit` with the address and length of each run of adjacent bytes, in the order of the elements.
-fn for_each_run(address: usize, len: usize, dimensions: &[Dimension], visit: &mut impl FnMut(usize, usize)) {
-    match dimensions {
-        [] => visit(address, len),
-        [only] if only.stride == len as isize => visit(address, len * only.count),
-        [inner @ .., outer] => (0..outer.count as isize)
-            .for_each(|at| for_each_run(address.wrapping_add_signed(at * outer.stride), len, inner, visit)),
+/// Copies the runs of `len` bytes along one dimension to `packed` if `PACK`, and else from it.
+#[inline(always)]
+unsafe fn copy_row<const PACK: bool>(first: *mut u8, len: usize, row: Dimension, packed: *mut u8) {
+    for at in 0..row.count {
+        let (run, packed) = (first.offset(at as isize * row.stride), packed.add(at * len));
+        if PACK { packed.copy_from_nonoverlapping(run, len) } else { run.copy_from_nonoverlapping(packed, len) }
+    }
+}
+
+/// The same for a whole section. Returns the end of the packed bytes.
+unsafe fn copy<const PACK: bool>(first: *mut u8, len: usize, dimensions: &[Dimension], packed: *mut u8) -> *mut u8 {
+    match *dimensions {
+        [] => copy::<PACK>(first, len, &[Dimension { count: 1, stride: 0 }], packed),
+        [inner, ref outer @ ..] if inner.count == 1 && !outer.is_empty() || inner.stride == len as isize => {
+            copy::<PACK>(first, len * inner.count, outer, packed)
+        }
+        [row] => {
+            // A known length is a move, where any other is a call.
+            match len {
+                1 => copy_row::<PACK>(first, 1, row, packed),
+                2 => copy_row::<PACK>(first, 2, row, packed),
+                4 => copy_row::<PACK>(first, 4, row, packed),
+                8 => copy_row::<PACK>(first, 8, row, packed),
+                16 => copy_row::<PACK>(first, 16, row, packed),
+                _ => copy_row::<PACK>(first, len, row, packed),
+            }
+            packed.add(len * row.count)
+        }
+        [ref inner @ .., outer] => (0..outer.count as isize)
+            .fold(packed, |packed, at| copy::<PACK>(first.offset(at * outer.stride), len, inner, packed)),
     }
 }
 
 /// A buffer for a call that is over when it returns.
 pub struct Copied<D: Descriptor> {
     section: *const D,
-    copy: Option<Vec<u128>>,
+    copy: Option<Box<[MaybeUninit<u128>]>>,
     written: bool,
 }
 
@@ -32,8 +58,9 @@ impl<D: Descriptor> Copied<D> {
         let mut this = Self { section, copy: None, written };
         if D::has_gaps(this.section) {
             let elements: usize = D::dimensions(this.section).map(|dimension| dimension.count).product();
-            this.copy = Some(vec![0; (elements * D::element_len(this.section)).div_ceil(size_of::<u128>())]);
-            this.pair_runs(|run, copy, len| copy.copy_from_nonoverlapping(run, len));
+            this.copy =
+                Some(Box::new_uninit_slice((elements * D::element_len(this.section)).div_ceil(size_of::<u128>())));
+            this.transfer::<true>();
         }
         this
     }
@@ -43,12 +70,10 @@ impl<D: Descriptor> Copied<D> {
         self.copy.as_mut().map_or(D::base(self.section), |copy| copy.as_mut_ptr() as usize)
     }
 
-    unsafe fn pair_runs(&mut self, copy: impl Fn(*mut u8, *mut u8, usize)) {
-        let (mut next, dimensions) = (self.address(), D::dimensions(self.section).collect::<Vec<_>>());
-        for_each_run(D::base(self.section), D::element_len(self.section), &dimensions, &mut |run, len| {
-            copy(run as *mut u8, next as *mut u8, len);
-            next += len;
-        });
+    #[inline(never)]
+    unsafe fn transfer<const PACK: bool>(&mut self) {
+        let dimensions: SmallVec<[_; 4]> = D::dimensions(self.section).collect();
+        copy::<PACK>(D::base(self.section) as _, D::element_len(self.section), &dimensions, self.address() as _);
     }
 }
 
@@ -57,7 +82,7 @@ impl<D: Descriptor> Drop for Copied<D> {
     fn drop(&mut self) {
         if self.written && self.copy.is_some() {
             // SAFETY: the section is an argument of the call that is still running.
-            unsafe { self.pair_runs(|run, copy, len| run.copy_from_nonoverlapping(copy, len)) }
+            unsafe { self.transfer::<false>() }
         }
     }
 }
