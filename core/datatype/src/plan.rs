@@ -190,10 +190,39 @@ impl Type {
         let one = match parts {
             _ if self.is_contiguous(1) => Plan::run(self.true_lb(), self.size()),
             Parts::Strided { first, count, stride, child } => child.plan_of(first).repeated(*count, *stride),
-            Parts::Indexed { blocks, child } => Plan::joined(blocks.iter().map(|block| child.plan_of(block))),
+            Parts::Indexed { blocks, child } => child
+                .plan_of_runs(blocks)
+                .unwrap_or_else(|| Plan::joined(blocks.iter().map(|block| child.plan_of(block)))),
             Parts::Struct { fields } => Plan::joined(fields.iter().map(|(block, child)| child.plan_of(block))),
         };
         Box::new(Compiled::new(one, self.extent()))
+    }
+
+    /// What [`Plan::joined`] would give for blocks that are runs and fit in pieces, without a plan for each on the way.
+    fn plan_of_runs(&self, blocks: &[Block]) -> Option<Plan> {
+        let (unit, filled) = (self.size(), blocks.iter().filter(|block| block.length > 0));
+        let first = filled.clone().next().filter(|_| self.is_contiguous(2))?.displacement;
+        let (mut pieces, mut size, mut next) = (Vec::with_capacity(blocks.len()), 0, None);
+        for block in filled {
+            let (offset, length) = (block.displacement.wrapping_sub(first), block.length * unit);
+            size += length;
+            let end = size.try_into().ok()?;
+            match pieces.last_mut() {
+                Some(Piece { end: last, .. }) if next == Some(offset) => *last = end,
+                _ => pieces.push(Piece { offset: offset.try_into().ok()?, end }),
+            }
+            next = Some(offset + length as isize);
+        }
+        let (offset, length, stride) = (first + self.true_lb(), pieces[0].end, pieces.get(1)?.offset as isize);
+        let child = Plan::run(0, length as usize);
+        let shape = if pieces.windows(2).any(|pair| pair[1].end - pair[0].end != length) {
+            Shape::Ragged(pieces.into())
+        } else if pieces.windows(2).any(|pair| pair[1].offset as isize - pair[0].offset as isize != stride) {
+            Shape::Indexed(Arc::new(Indexed { child, offsets: pieces.iter().map(|piece| piece.offset).collect() }))
+        } else {
+            return Some(child.shifted(offset).repeated(pieces.len(), stride));
+        };
+        Some(Plan { offset, size, shape })
     }
 
     fn plan_of(&self, block: &Block) -> Plan {

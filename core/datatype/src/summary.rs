@@ -1,6 +1,6 @@
 //! What is known of a type without walking it: size, bounds and contiguity, by the standard's rules.
 
-use crate::{Basic, Class, Error};
+use crate::{Basic, Block, Class, Error};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Summary {
@@ -106,6 +106,24 @@ impl Summary {
             solid: self.solid && (count == 1 || !has_data || stride == self.size as isize),
             ..*self
         })
+    }
+
+    /// What appending all the blocks would give, in a few instructions for each. `None` if this is not dense, if there
+    /// is no data, or if a number overflows.
+    pub fn listed(&self, blocks: &[Block]) -> Option<Summary> {
+        let mut blocks = blocks.iter().filter(|block| block.length > 0).peekable();
+        let first = blocks.peek().filter(|_| self.dense && self.size > 0)?.displacement;
+        let (mut low, mut high, mut count, mut ascending, mut solid) = (first, first, 0usize, true, true);
+        for &Block { displacement, length } in blocks {
+            ascending &= displacement >= high;
+            solid &= displacement == high;
+            low = low.min(displacement);
+            high = high.max(displacement.checked_add_unsigned(length.checked_mul(self.size)?)?);
+            count = count.checked_add(length)?;
+        }
+        let ends = self.repeated(low, 2, high.checked_sub(low)? - self.extent).ok()?;
+        let Summary { size, external_size, elements, .. } = self.repeated(0, count, 0).ok()?;
+        Some(Summary { size, external_size, elements, ascending, solid, ..ends })
     }
 
     /// Appends the type map of `next`.

@@ -72,6 +72,7 @@ impl Type {
             Parts::Strided { first, count, stride, child } => {
                 summary = of_block(first, child)?.repeated(0, *count, *stride)?;
             }
+            Parts::Indexed { blocks, child } if let Some(all) = child.summary().listed(blocks) => summary = all,
             Parts::Indexed { blocks, child } => {
                 summary = child.summary().repeated(0, 0, 0)?;
                 blocks.iter().try_for_each(|block| summary.append(&of_block(block, child)?))?;
@@ -130,6 +131,12 @@ impl Type {
             Repr::Basic(basic) => Some(basic),
             Repr::Derived(_) => None,
         }
+    }
+
+    /// The blocks that [`Type::hindexed`] made it of, if it did.
+    pub fn blocks(&self) -> Option<&[Block]> {
+        let Repr::Derived(node) = &self.0 else { return None };
+        if let Parts::Indexed { blocks, .. } = &node.parts { Some(blocks) } else { None }
     }
 
     /// The predefined type of all its data, unless it mixes several.

@@ -60,6 +60,25 @@ static void contents_outlive_the_old_type(void) {
     MPI_Type_free(&outer);
 }
 
+static void indexed_types_give_back_their_lists_whatever_the_old_extent(void) {
+    for (MPI_Aint extent = -4; extent <= 4; extent += 4) {
+        int ragged[] = {3, 2, 0, 1, 5, -9, 1}, even[] = {3, 2, 5, -9, 1}, got[7];
+        MPI_Aint bytes[] = {21, -3, 4}, addresses[3];
+        MPI_Datatype item, type, old;
+        MPI_Type_create_resized(MPI_INT, 0, extent, &item);
+        MPI_Type_indexed(3, ragged + 1, ragged + 4, item, &type);
+        MPI_Type_get_contents(type, 7, 0, 1, got, NULL, &old), MPI_Type_free(&type), MPI_Type_free(&old);
+        CHECK(!memcmp(got, ragged, sizeof ragged));
+        MPI_Type_create_indexed_block(3, 2, even + 2, item, &type);
+        MPI_Type_get_contents(type, 5, 0, 1, got, NULL, &old), MPI_Type_free(&type), MPI_Type_free(&old);
+        CHECK(!memcmp(got, even, sizeof even));
+        MPI_Type_create_hindexed(3, ragged + 1, bytes, item, &type);
+        MPI_Type_get_contents(type, 4, 3, 1, got, addresses, &old), MPI_Type_free(&type), MPI_Type_free(&old);
+        CHECK(!memcmp(got, ragged, 4 * sizeof(int)) && !memcmp(addresses, bytes, sizeof bytes));
+        MPI_Type_free(&item);
+    }
+}
+
 static void a_long_chain_of_duplicates_is_freed(void) {
     MPI_Datatype type, next;
     MPI_Type_dup(MPI_INT, &type);
@@ -104,6 +123,7 @@ int main(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     every_constructor();
     contents_outlive_the_old_type();
+    indexed_types_give_back_their_lists_whatever_the_old_extent();
     a_long_chain_of_duplicates_is_freed();
     predefined_types_are_found();
     mistakes_are_refused();

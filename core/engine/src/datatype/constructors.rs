@@ -32,9 +32,12 @@ pub fn indexed(
     combiner: Combiner,
     wide: bool,
 ) -> Result<Handle<Datatype>> {
-    let mut recipe = listed(combiner, wide, &[&[displacements.len() as i64], lengths, displacements]);
+    let map = combiner.index(oldtype.map(), lengths, displacements)?;
+    let lists = [&[displacements.len() as i64], lengths, displacements];
+    let map_has_them = !displacements.is_empty() && combiner.unit(oldtype.map()) != 0;
+    let mut recipe = listed(combiner, wide, if map_has_them { &[] } else { &lists });
     recipe.types.push(oldtype.clone());
-    cook(mpi, recipe)
+    mpi.insert(Datatype::new(map, recipe))
 }
 
 pub fn structure(

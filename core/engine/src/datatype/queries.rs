@@ -52,7 +52,7 @@ impl Recipe {
 
 /// How many integers, addresses, large counts and datatypes its contents have, and its combiner.
 pub fn envelope(_: &Process, datatype: &Datatype, wide: bool) -> Result<(Count, Count, Count, Count, i32)> {
-    let recipe = &datatype.recipe;
+    let recipe = datatype.whole_recipe();
     let [before, after, addresses, large] = recipe.sorted(wide)?;
     Ok((before.len() + after.len(), addresses.len(), large.len(), recipe.types.len(), recipe.combiner as i32))
 }
@@ -62,7 +62,7 @@ pub type Contents = (Vec<i64>, Vec<i64>, Vec<i64>, Vec<Handle<Datatype>>);
 
 /// `room` is what the caller has for each part.
 pub fn contents(mpi: &Process, datatype: &Datatype, room: [Count; 4], wide: bool) -> Result<Contents> {
-    let recipe = &datatype.recipe;
+    let recipe = datatype.whole_recipe();
     ensure!(recipe.combiner != Combiner::Named, Type, "{} is predefined, so it has no contents", datatype.describe());
     let [before, after, addresses, large] = recipe.sorted(wide)?;
     let integers = [before, after].concat();

@@ -1,6 +1,7 @@
 //! The arguments of a constructor. They build the type map, answer `MPI_Type_get_contents`, and build the map again
 //! for a file whose numbers have other sizes.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -33,12 +34,35 @@ pub enum Combiner {
     Resized,
 }
 
+impl Combiner {
+    /// The bytes in one step of its displacements.
+    pub(super) fn unit(self, old: &Type) -> isize {
+        if matches!(self, Self::Indexed | Self::IndexedBlock) { old.extent() } else { 1 }
+    }
+
+    fn has_one_length(self) -> bool {
+        matches!(self, Self::IndexedBlock | Self::HindexedBlock)
+    }
+
+    /// Applies one of the four indexed constructors.
+    pub(super) fn index(self, old: &Type, lengths: &[i64], displacements: &[i64]) -> Result<Type> {
+        let blocks = if self.has_one_length() {
+            length(lengths[0])?;
+            blocks(std::iter::repeat(lengths[0]), displacements, self.unit(old))
+        } else {
+            blocks(lengths.iter().copied(), displacements, self.unit(old))
+        };
+        Ok(old.hindexed(blocks?)?)
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Recipe {
     pub combiner: Combiner,
     /// Whether it came through a large-count constructor.
     pub wide: bool,
-    /// Every integer argument, in the order of the C signature.
+    /// Every integer argument, in the order of the C signature. An indexed type has none here if its map's blocks
+    /// tell them: see [`Datatype::whole_recipe`].
     pub numbers: SmallVec<[i64; 3]>,
     pub types: SmallVec<[Rc<Datatype>; 1]>,
 }
@@ -135,19 +159,17 @@ impl Recipe {
     pub fn build<'a>(&self, old: impl Fn(usize) -> &'a Type) -> Result<Type> {
         use Combiner::*;
         let count = |value| natural(value, Class::Count, "count");
-        let unit = || if matches!(self.combiner, Indexed | IndexedBlock) { old(0).extent() } else { 1 };
-        let ragged = |lists: &[i64]| blocks(lists.iter().copied(), &lists[lists.len() / 2..], unit());
         let built = match (self.combiner, &self.numbers[..]) {
             (Contiguous, &[n]) => old(0).contiguous(count(n)?),
             (Vector, &[n, block, stride]) => old(0).vector(count(n)?, length(block)?, stride as isize),
             (Hvector, &[n, block, stride]) => old(0).hvector(count(n)?, length(block)?, stride as isize),
-            (Indexed | Hindexed, [_, lists @ ..]) => old(0).hindexed(ragged(lists)?),
-            (IndexedBlock | HindexedBlock, [_, block, places @ ..]) => {
-                length(*block)?;
-                old(0).hindexed(blocks(std::iter::repeat(*block), places, unit())?)
+            (Indexed | Hindexed | IndexedBlock | HindexedBlock, [n, lists @ ..]) => {
+                let (lengths, places) = lists.split_at(lists.len() - *n as usize);
+                return self.combiner.index(old(0), lengths, places);
             }
-            (Struct, [_, lists @ ..]) => {
-                Type::structure(ragged(lists)?.into_iter().zip((0..).map(|n| old(n).clone())).collect::<Vec<_>>())
+            (Struct, [n, lists @ ..]) => {
+                let blocks = blocks(lists.iter().copied(), &lists[*n as usize..], 1)?;
+                Type::structure(blocks.into_iter().zip((0..).map(|n| old(n).clone())).collect::<Vec<_>>())
             }
             (Resized, &[lb, extent]) => old(0).resized(lb as isize, extent as isize),
             (Subarray, [dimensions, columns @ ..]) => return subarray(old(0), *dimensions as usize, columns),
@@ -178,6 +200,20 @@ impl Recipe {
 pub(crate) type Widths<'a> = &'a dyn Fn(Basic) -> Result<usize>;
 
 impl Datatype {
+    /// Its recipe, with the numbers that were left to the map.
+    pub(super) fn whole_recipe(&self) -> Cow<'_, Recipe> {
+        let (mut recipe, combiner) = (Cow::Borrowed(&self.recipe), self.combiner());
+        if let Some(blocks) = self.map.blocks().filter(|_| recipe.numbers.is_empty() && combiner != Combiner::Dup) {
+            let unit = combiner.unit(recipe.types[0].map());
+            let lengths = if combiner.has_one_length() { &blocks[..1] } else { blocks };
+            let numbers = &mut recipe.to_mut().numbers;
+            numbers.push(blocks.len() as i64);
+            numbers.extend(lengths.iter().map(|block| block.length as i64));
+            numbers.extend(blocks.iter().map(|block| (block.displacement / unit) as i64));
+        }
+        recipe
+    }
+
     /// The type's map in a file: displacements that were given in elements follow the widths, and those in bytes stay.
     pub(crate) fn represented(&self, widths: Widths<'_>) -> Result<Type> {
         self.rebuild(widths, &mut HashMap::new())
@@ -195,7 +231,7 @@ impl Datatype {
             Some(basic) => Type::BYTE.contiguous(widths(basic)?)?,
             None => {
                 let maps = this.recipe.types.iter().map(|old| old.rebuild(widths, done)).collect::<Result<Vec<_>>>()?;
-                this.recipe.build(|number| &maps[number])?
+                this.whole_recipe().build(|number| &maps[number])?
             }
         };
         done.insert(this, map.clone());
