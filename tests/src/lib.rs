@@ -67,7 +67,8 @@ pub fn command(name: &str) -> Command {
 /// `mpirun -n RANKS`, for the caller to add options and a program to.
 pub fn mpirun(ranks: usize) -> Command {
     let mut command = command("mpirun");
-    command.args(["-n", &ranks.to_string()]);
+    // Left alone, libfabric would listen on this machine's outer address.
+    command.env("FI_TCP_IFACE", "lo").args(["-n", &ranks.to_string()]);
     command
 }
 

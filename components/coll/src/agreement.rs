@@ -23,7 +23,7 @@ const NUMBER_BITS: u32 = 28;
 const FROM_REMOTE_GROUP: i32 = 1 << NUMBER_BITS;
 /// A notice that must not be answered.
 const ANSWER: i32 = 2 << NUMBER_BITS;
-/// A notice that its sender's collective has failed.
+/// A notice that its sender's collective has failed. It says why, since its receiver may be the first to report.
 const GAVE_UP: i32 = 4 << NUMBER_BITS;
 
 /// A rank of the communicator.
@@ -59,7 +59,7 @@ pub(crate) struct Agreement {
     /// By number. None for a collective that failed, since that was reported.
     history: [Cell<Option<Digest>>; HISTORY],
     /// Notices about collectives that this rank has not reached.
-    early: RefCell<Vec<Outcome>>,
+    early: RefCell<Vec<(Outcome, String)>>,
 }
 
 impl Agreement {
@@ -212,16 +212,20 @@ impl Communicator {
         self.sweep(false)?;
         self.read_notices(true)?;
         if self.agreement.asked.replace(Some(other)) != Some(other) {
-            self.notify(other, self.agreement.number(), self.agreement.digest(), 0);
+            self.notify(other, self.agreement.number(), self.agreement.digest(), 0, "");
         }
         Ok(())
     }
 
-    fn notify(&self, to: Member, number: u64, digest: Digest, flag: i32) {
+    fn notify(&self, to: Member, number: u64, digest: Digest, flag: i32, why: &str) {
         let envelope =
             Envelope { context: self.agreement.notices, source: self.team.rank as i32, tag: tag(number, to) | flag };
         let header = Header { envelope, stamp: digest.0, to: self.peer(to) };
-        self.runtime.send(&header, Mode::Standard, &Buffer::EMPTY).detach();
+        self.runtime.connect(header.to);
+        // SAFETY: a send only reads, and this one is over when it returns.
+        if !self.runtime.try_send(&header, &unsafe { Buffer::contiguous(why.as_ptr().cast_mut(), why.len()) }) {
+            self.runtime.send(&header, Mode::Standard, &Buffer::EMPTY).detach();
+        }
     }
 
     /// Takes the oldest unreceived message on a context out of the way.
@@ -231,24 +235,39 @@ impl Communicator {
         Some(claim.outcome)
     }
 
+    /// The oldest notice, with its text.
+    fn take_notice(&self) -> Option<(Outcome, String)> {
+        let claim = self.runtime.claim(&anything_on(self.agreement.notices))?;
+        let mut why = vec![0; claim.outcome.len];
+        // SAFETY: a notice with a text came in one frame, so its receive is over when the call returns.
+        let into = unsafe { Buffer::contiguous(why.as_mut_ptr(), why.len()) };
+        let receive = self.runtime.receive_claimed(claim, &into);
+        if why.is_empty() {
+            receive.detach()
+        } else {
+            drop(receive)
+        }
+        Some((claim.outcome, String::from_utf8_lossy(&why).into()))
+    }
+
     #[cold]
     fn read_notices(&self, running: bool) -> Result {
         let (agreement, mut result) = (&self.agreement, Ok(()));
-        for notice in agreement.early.take().into_iter().chain(std::iter::from_fn(|| self.discard(agreement.notices))) {
+        for (notice, why) in agreement.early.take().into_iter().chain(std::iter::from_fn(|| self.take_notice())) {
             let (number, other, theirs) =
                 (agreement.number_in(notice.tag), Member::sender_of(&notice), Digest(notice.stamp));
             if number > agreement.number() {
-                agreement.early.borrow_mut().push(notice);
+                agreement.early.borrow_mut().push((notice, why));
             } else if number == agreement.number() && running {
                 result = result.and_then(|()| self.compare(number, other, theirs));
                 if notice.tag & GAVE_UP != 0 && result.is_ok() {
-                    let sides = format_args!("{other} has given up {theirs}, and tells why");
-                    result = Err(Error::disagreement(Cause::Elsewhere, number, sides));
+                    let why = if why.is_empty() { "it tells why" } else { &why };
+                    result = Err(Error::new(Cause::Elsewhere, format_args!("{other} has given up {theirs}: {why}")));
                 }
             } else if let Some(mine) = agreement.recall(number).filter(|mine| *mine != theirs)
                 && notice.tag & (ANSWER | GAVE_UP) == 0
             {
-                self.notify(other, number, mine, ANSWER);
+                self.notify(other, number, mine, ANSWER, "");
             }
         }
         result
@@ -294,12 +313,14 @@ impl Communicator {
             board.release(self);
         }
         if error.cause() != Cause::Elsewhere {
+            let why = error.to_string();
             let local = (0..self.team.members.len()).filter(|rank| *rank != self.team.rank);
             let remote = 0..self.remote.as_ref().map_or(0, |members| members.len());
             let others = local
                 .map(|rank| Member { rank, remote: false })
                 .chain(remote.map(|rank| Member { rank, remote: true }));
-            others.for_each(|other| self.notify(other, self.agreement.number(), self.agreement.digest(), GAVE_UP));
+            others
+                .for_each(|other| self.notify(other, self.agreement.number(), self.agreement.digest(), GAVE_UP, &why));
         }
     }
 }

@@ -8,6 +8,7 @@ use weft_plugin_api::links::Links;
 use weft_plugin_api::pml::{Delivered, Header, Outcome, Slot, Token, Wiring};
 use weft_plugin_api::{Buffer, Peer, PmlV1, Result};
 
+use crate::burst::Burst;
 use crate::directory::Directory;
 use crate::pace::Pace;
 use crate::task::Tasks;
@@ -46,8 +47,7 @@ pub(crate) struct Fabric {
     pub armed: bool,
     pub free_tokens: Vec<Token>,
     pub detached_sends: usize,
-    /// The peer of the last nonblocking send, if no turn has passed since.
-    pub burst: Option<Peer>,
+    pub burst: Burst,
     pub directory: Rc<Directory>,
 }
 
@@ -66,7 +66,7 @@ impl Fabric {
             armed: false,
             free_tokens: Vec::new(),
             detached_sends: 0,
-            burst: None,
+            burst: Burst::default(),
             directory,
         }
     }
@@ -130,7 +130,7 @@ impl Fabric {
         if self.armed {
             self.disarm();
         }
-        self.burst = None;
+        self.burst.end();
         let Self { wiring: Wiring { links, completions }, pml, listeners, busy, directory, pace, .. } = self;
         let (mut due, mut found) = (pace.due(links), false);
         while let Some(link) = links.links.get_mut(due.trailing_zeros() as usize) {

@@ -3,6 +3,7 @@
 //!
 //! Every method of [`Runtime`] is called with that lock held. Those that wait let it go between polls.
 
+mod burst;
 pub mod call;
 mod directory;
 mod fabric;

@@ -47,11 +47,16 @@ impl Runtime {
         let mut fabric = self.fabric.borrow_mut();
         let sent = fabric.try_send(header, data);
         if fabric.wiring.links.unpushed {
-            let in_burst = fabric.burst.replace(header.to) == Some(header.to);
             drop(fabric);
-            if in_burst { self.demand_helper() } else { self.push_held() }
+            self.push_after_burst(header.to);
         }
         sent
+    }
+
+    #[inline(never)]
+    fn push_after_burst(&self, to: Peer) {
+        let is_last = self.fabric.borrow_mut().burst.is_completed_by(to);
+        if is_last { self.push_held() } else { self.demand_helper() }
     }
 
     /// Leaves nothing behind that a peer could wait for while this rank computes: it sends what is waiting, and has

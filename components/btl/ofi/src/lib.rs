@@ -21,7 +21,7 @@ use weft_plugin_api::{Btl, Error, Fallible, Host, Peer, RNone, ROption, RSliceMu
 
 use crate::link::Link;
 use crate::objects::Objects;
-use crate::packet::{Address, Kind, MAX_FRAME, PACKET};
+use crate::packet::{Address, Kind, OVERHEAD};
 use crate::port::{BufferId, LinkId, Operation, Port};
 use crate::receive::Reader;
 
@@ -60,14 +60,14 @@ impl Ofi {
         let name = start.map(|start| format!("{start}-{}-{}-{epoch}", me.job, me.rank));
         let objects = Objects::open(info, settings.text("endpoint") == "scalable", name);
         let mut port = Port::new(objects.map_err(|cause| cause.during(format_args!("provider {provider}")))?);
-        if port.max_message < PACKET {
-            return Err(Error::new(format_args!("provider {provider} cannot send messages of {PACKET} bytes")));
+        if port.max_message < port.packet {
+            return Err(Error::new(format_args!("provider {provider} cannot send messages of {} bytes", port.packet)));
         }
         let owner = [me.job, me.rank, epoch].map(u32::to_le_bytes);
         let password = SipHasher24::new_with_key(&host.identity.secret).hash(owner.as_flattened());
         Ok(Self {
             host,
-            address: Address { password, provider, name: port.objects.name()? },
+            address: Address { password, provider, packet: port.packet as u32, name: port.objects.name()? },
             reader: Reader::new(&mut port, settings.size("receives"))?,
             port,
             eager_limit: settings.size("eager_limit"),
@@ -157,6 +157,12 @@ impl Ofi {
         {
             return Ok(None);
         }
+        if address.packet != self.address.packet {
+            return Err(Error::new(format_args!(
+                "its packets have {} bytes and this rank's {}: give FI_OFI_RXM_BUFFER_SIZE one value on every host",
+                address.packet, self.address.packet
+            )));
+        }
         let latest = self.link_to(contact.peer, contact.epoch);
         let index = latest.unwrap_or_else(|| self.new_link(contact.peer, contact.epoch));
         self.links[index].offered = true;
@@ -187,8 +193,8 @@ impl Ofi {
 impl Btl for Ofi {
     fn limits(&self) -> Limits {
         Limits {
-            max_frame: MAX_FRAME,
-            fragment: MAX_FRAME,
+            max_frame: self.port.packet - OVERHEAD,
+            fragment: self.port.packet - OVERHEAD,
             eager_limit: self.eager_limit,
             shares_memory: false,
             costly_poll: true,
@@ -224,7 +230,8 @@ impl Btl for Ofi {
         let link = &self.links[self.reserved];
         if link.deaf {
             self.drop_last_packet(self.reserved);
-        } else if !more || link.waiting.len() > 1 || link.waiting.back().is_some_and(|packet| packet.len > PACKET / 4) {
+        } else if !more || link.waiting.len() > 1 || link.waiting.back().is_some_and(|it| it.len > self.port.packet / 2)
+        {
             self.send(self.reserved);
         }
     }

@@ -3,12 +3,13 @@
 use weft_plugin_api::ProcessName;
 use weft_plugin_api::btl::Label;
 
-/// The longest packet.
-/// `ofi_rxm` sends up to this much at once, and cuts anything longer into slower segments.
-pub const PACKET: usize = 16 << 10;
+/// The longest packet. `ofi_rxm` sends up to this much at once, and cuts anything longer into slower segments.
+pub const USUAL_PACKET: usize = 16 << 10;
+/// The same over TCP, where each packet costs microseconds in the kernel. A record's length allows no more.
+pub const LONG_PACKET: usize = 64 << 10;
 pub const HEADER: usize = 24;
 pub const RECORD_HEADER: usize = 4;
-pub const MAX_FRAME: usize = PACKET - HEADER - RECORD_HEADER;
+pub const OVERHEAD: usize = HEADER + RECORD_HEADER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Header {
@@ -77,20 +78,29 @@ impl Kind {
 pub struct Address {
     pub password: u64,
     pub provider: String,
+    /// The longest packet that it takes.
+    pub packet: u32,
     /// What `fi_getname` gave.
     pub name: Vec<u8>,
 }
 
 impl Address {
     pub fn encode(&self) -> Vec<u8> {
-        [&self.password.to_le_bytes(), self.provider.as_bytes(), &[0], &self.name].concat()
+        [&self.password.to_le_bytes()[..], &self.packet.to_le_bytes(), self.provider.as_bytes(), &[0], &self.name]
+            .concat()
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
         let (password, rest) = bytes.split_first_chunk()?;
+        let (packet, rest) = rest.split_first_chunk()?;
         let provider = std::ffi::CStr::from_bytes_until_nul(rest).ok()?.to_str().ok()?;
         let name = rest[provider.len() + 1..].to_vec();
-        Some(Self { password: u64::from_le_bytes(*password), provider: provider.into(), name })
+        Some(Self {
+            password: u64::from_le_bytes(*password),
+            provider: provider.into(),
+            packet: u32::from_le_bytes(*packet),
+            name,
+        })
     }
 }
 
@@ -124,7 +134,7 @@ mod tests {
         }
 
         #[test]
-        fn a_record_decodes_only_when_whole(label: u8, len in 1..=MAX_FRAME) {
+        fn a_record_decodes_only_when_whole(label: u8, len in 1..=LONG_PACKET - OVERHEAD) {
             let mut record = Kind::Frame(Label(label)).encode(len).to_vec();
             record.resize(RECORD_HEADER + len, 0);
             prop_assert_eq!(Kind::decode(&record), Some((Kind::Frame(Label(label)), len)));

@@ -11,7 +11,6 @@ use weft_plugin_api::btl::{Key, Receipt};
 use weft_plugin_api::{Error, Region, Result};
 
 use crate::objects::{Objects, call};
-use crate::packet::PACKET;
 
 /// A peer's entry in the address vector.
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +77,8 @@ struct Buffer {
 
 pub struct Port {
     pub objects: Objects,
+    /// The length of each buffer.
+    pub packet: usize,
     pub inject_size: usize,
     pub max_message: usize,
     /// The provider's demands on registration.
@@ -99,6 +100,7 @@ impl Port {
             (*info.tx_attr, *info.ep_attr, *info.domain_attr)
         };
         Self {
+            packet: objects.info.packet(),
             objects,
             inject_size: transmit.inject_size,
             max_message: endpoint.max_msg_size,
@@ -154,8 +156,8 @@ impl Port {
     }
 
     pub fn new_buffer(&mut self) -> Result<BufferId> {
-        let mut bytes = vec![0; PACKET];
-        let registration = self.register_local(bytes.as_mut_ptr(), PACKET, FI_SEND | FI_RECV)?;
+        let mut bytes = vec![0; self.packet];
+        let registration = self.register_local(bytes.as_mut_ptr(), bytes.len(), FI_SEND | FI_RECV)?;
         self.buffers.push(Buffer { bytes, registration, lent: false });
         Ok(BufferId(self.buffers.len() - 1))
     }
@@ -225,17 +227,17 @@ impl Port {
 
     #[inline]
     pub fn receive(&mut self, id: BufferId) -> Result<bool> {
-        let ((bytes, descriptor), endpoint) = (self.lend(id), self.objects.receive);
+        let ((bytes, descriptor), endpoint, len) = (self.lend(id), self.objects.receive, self.packet);
         // SAFETY: the buffer is the provider's until the completion.
-        let start = |context| unsafe { call!(endpoint, msg.recv(bytes, PACKET, descriptor, FI_ADDR_UNSPEC, context)) };
+        let start = |context| unsafe { call!(endpoint, msg.recv(bytes, len, descriptor, FI_ADDR_UNSPEC, context)) };
         self.start("fi_recv", Operation::Receive(id), None, start)
     }
 
     #[inline]
     pub fn send(&mut self, id: BufferId, len: usize, to: Destination, link: LinkId) -> Result<bool> {
-        let ((bytes, descriptor), endpoint) = (self.lend(id), self.objects.transmit);
+        let ((bytes, descriptor), endpoint, len) = (self.lend(id), self.objects.transmit, len.min(self.packet));
         // SAFETY: the buffer is the provider's until the completion.
-        let start = |context| unsafe { call!(endpoint, msg.send(bytes, len.min(PACKET), descriptor, to.0, context)) };
+        let start = |context| unsafe { call!(endpoint, msg.send(bytes, len, descriptor, to.0, context)) };
         self.start("fi_send", Operation::Send(id, link), None, start)
     }
 

@@ -1,13 +1,18 @@
 //! Loads libfabric and chooses a provider.
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::{fs, ptr};
+use std::{env, fs, ptr};
 
 use libfabric_sys::*;
 use weft_plugin_api::{Error, Result, Settings};
 
+use crate::packet::{LONG_PACKET, USUAL_PACKET};
+
 /// Where the kernel lists the devices for which libfabric beats plain TCP.
 const DEVICE_CLASSES: [&str; 2] = ["/sys/class/infiniband", "/sys/class/cxi"];
+
+/// What `ofi_rxm` sends at once. It has no other way to be told, and reads this when libfabric is first used.
+const RXM_BUFFER: &str = "FI_OFI_RXM_BUFFER_SIZE";
 
 /// A list of `fi_info` that libfabric allocated.
 pub struct Info {
@@ -75,6 +80,16 @@ impl Info {
         unsafe { text((*(*self.first).fabric_attr).prov_name) }
     }
 
+    /// The longest packet that is worth sending.
+    pub fn packet(&self) -> usize {
+        let rxm_takes_long = || env::var(RXM_BUFFER).is_ok_and(|size| size.parse() == Ok(LONG_PACKET));
+        match &*self.provider() {
+            "tcp" => LONG_PACKET,
+            "tcp;ofi_rxm" if rxm_takes_long() => LONG_PACKET,
+            _ => USUAL_PACKET,
+        }
+    }
+
     pub fn domain(&self) -> String {
         // SAFETY: an offer has all of its attributes.
         unsafe { text((*(*self.first).domain_attr).name) }
@@ -101,12 +116,19 @@ unsafe fn text(string: *const c_char) -> String {
 /// The offer that the settings ask for.
 pub fn choose(settings: &Settings, asked: bool) -> Result<Info> {
     let (include, mut exclude) = (settings.list("provider_include"), settings.list("provider_exclude"));
+    let has_device = DEVICE_CLASSES.iter().any(|class| fs::read_dir(class).is_ok_and(|mut all| all.next().is_some()));
     if !asked && include.is_empty() {
         // Loading libfabric takes longer than the rest of a job's start, and its tcp is slower than the tcp btl.
-        if !DEVICE_CLASSES.iter().any(|class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some())) {
+        if !has_device {
             return Err(Error::new("this host has no RDMA device"));
         }
         exclude.push("tcp");
+    }
+    // Over a device, each connection would register many such buffers.
+    let is_over_tcp = !has_device || include.first().is_some_and(|first| first.starts_with("tcp"));
+    if is_over_tcp && env::var_os(RXM_BUFFER).is_none() {
+        // SAFETY: not against a thread of the program that reads the environment just now, as with any MPI's start.
+        unsafe { env::set_var(RXM_BUFFER, LONG_PACKET.to_string()) };
     }
     let _handlers = SavedHandlers::new();
     let file = settings.text("library");

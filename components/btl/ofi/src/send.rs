@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::Ofi;
 use crate::link::Waiting;
-use crate::packet::{HEADER, Header, Kind, PACKET, RECORD_HEADER};
+use crate::packet::{HEADER, Header, Kind, RECORD_HEADER};
 use crate::port::{BufferId, LinkId};
 
 /// How many buffers a link may hold. Once `PLENTY_OF_BUFFERS` are in use in all, it gets just one.
@@ -20,7 +20,7 @@ impl Ofi {
     #[inline]
     fn fits(&self, index: usize, len: usize) -> bool {
         let link = &self.links[index];
-        !link.deaf && link.waiting.back().is_some_and(|packet| packet.len + RECORD_HEADER + len <= PACKET)
+        !link.deaf && link.waiting.back().is_some_and(|packet| packet.len + RECORD_HEADER + len <= self.port.packet)
     }
 
     #[inline]

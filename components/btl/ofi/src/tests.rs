@@ -10,6 +10,7 @@ use weft_plugin_api::abi_stable::sabi_trait::TD_Opaque;
 use weft_plugin_api::{BtlV1, ProcessName};
 
 use super::*;
+use crate::packet::LONG_PACKET;
 
 weft_mca::builtin!(MANIFEST);
 
@@ -24,6 +25,8 @@ fn opener(adopt: impl Fn(Ofi) -> Option<Ofi> + 'static) -> Box<Opener> {
         Ok(BtlV1::from_value(module, TD_Opaque))
     })
 }
+
+const LONGEST: usize = LONG_PACKET - OVERHEAD;
 
 #[test]
 fn local_memory_is_registered_where_a_provider_demands_it() {
@@ -47,7 +50,7 @@ fn packets_are_put_in_order_and_those_without_the_password_are_dropped() {
     let name = ProcessName { rank: 0, ..sender.host.identity.me };
     let contact = Contact { peer: Peer(0), name, epoch: 1, same_host: true, address: address[..].into() };
     let index = sender.try_connect(contact).unwrap().unwrap().0 as usize;
-    let queue = |sender: &mut Ofi, byte| sender.append(index, Kind::Frame(Label(byte)), MAX_FRAME).unwrap().fill(byte);
+    let queue = |sender: &mut Ofi, byte| sender.append(index, Kind::Frame(Label(byte)), LONGEST).unwrap().fill(byte);
 
     (0..4).for_each(|byte| queue(&mut sender, byte));
     // A stranger's packet, with the number of the first.
@@ -58,7 +61,7 @@ fn packets_are_put_in_order_and_those_without_the_password_are_dropped() {
 
     job.until("the packets never left", |_| Ok(sender.push())).unwrap();
     for byte in 0..4 {
-        job.expect(1, 0, Label(byte), &[byte; MAX_FRAME]).unwrap();
+        job.expect(1, 0, Label(byte), &[byte; LONGEST]).unwrap();
     }
     job.expect_silence().unwrap();
 }

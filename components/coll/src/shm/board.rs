@@ -128,10 +128,10 @@ impl Board {
     #[inline]
     pub fn release(&self, comm: &Communicator) {
         let (head, steps) = (self.own.head(), self.step.get());
-        head.released.0.store(steps, Ordering::Release);
+        head.released.release(steps);
         if steps - self.released_roughly.get() >= ROUGHLY {
             self.released_roughly.set(steps);
-            head.released_roughly.0.store(steps, Ordering::Release);
+            head.released_roughly.release(steps);
         }
         self.wake_sleepers(comm);
     }

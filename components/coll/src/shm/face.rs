@@ -1,10 +1,10 @@
 //! How a board lies in shared memory.
 
 use std::cell::UnsafeCell;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use weft_plugin_api::{Region, prefetch};
 
+use super::platform::{AtomicU64, Ordering};
 use crate::digest::Digest;
 use crate::memory::Bytes;
 
@@ -21,6 +21,20 @@ pub(super) const HEAD: usize = size_of::<Head>();
 /// Has a pair of cache lines to itself, since processors fetch them together.
 #[repr(C, align(128))]
 pub(super) struct Counter(pub AtomicU64);
+
+impl Counter {
+    /// Says that the owner has finished reading so many steps.
+    #[inline(always)]
+    pub fn release(&self, steps: u64) {
+        self.0.store(steps, Ordering::Release);
+    }
+
+    /// The steps that the owner has released, if they are at least `steps`. Their places may then be written again.
+    #[inline(always)]
+    pub fn reached(&self, steps: u64) -> Option<u64> {
+        Some(self.0.load(Ordering::Acquire)).filter(|released| *released >= steps)
+    }
+}
 
 #[repr(C, align(128))]
 struct Slot {

@@ -12,6 +12,11 @@ mod session;
 mod short;
 mod stage;
 
+/// What [`face`] needs from the machine. The `loom` test puts its own in this module's place.
+mod platform {
+    pub use std::sync::atomic::{AtomicU64, Ordering};
+}
+
 pub(crate) use board::{Board, Pool};
 pub(crate) use movement::{allgather, barrier, bcast, exchange};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};

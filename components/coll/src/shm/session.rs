@@ -1,12 +1,12 @@
 //! The three moves of a step: post, read and release.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use weft_plugin_api::Region;
 
 use super::Board;
-use super::face::{Head, INLINE, LINE, Label, SLOTS};
+use super::face::{Counter, Head, INLINE, LINE, Label, SLOTS};
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::tuning::ShmTuning;
@@ -28,7 +28,7 @@ pub(crate) struct Room {
 /// What must happen before there is room: this counter of each peer reaches so many steps.
 pub(super) struct Shortage {
     steps: u64,
-    counter: fn(&Head) -> &AtomicU64,
+    counter: fn(&Head) -> &Counter,
 }
 
 impl<'a> Session<'a> {
@@ -97,11 +97,11 @@ impl<'a> Session<'a> {
     pub(super) fn try_room(self, len: usize) -> std::result::Result<Room, Shortage> {
         let (board, step) = (self.board, self.board.step.get());
         if step - board.released.get() >= SLOTS {
-            return Err(Shortage { steps: step + 1 - SLOTS, counter: |head| &head.released_roughly.0 });
+            return Err(Shortage { steps: step + 1 - SLOTS, counter: |head| &head.released_roughly });
         }
         let stage = || board.stage.borrow_mut().reserve(step, len, board.released.get());
         let staged_at = (len > INLINE).then(stage).transpose();
-        let staged_at = staged_at.map_err(|steps| Shortage { steps, counter: |head| &head.released.0 })?;
+        let staged_at = staged_at.map_err(|steps| Shortage { steps, counter: |head| &head.released })?;
         Ok(Room { bytes: board.own.data(step, staged_at), staged_at })
     }
 
@@ -157,8 +157,7 @@ impl<'a> Session<'a> {
         let mut least = self.board.step.get();
         for rank in self.host.others() {
             let head = self.board.faces[rank].head();
-            let released = || Some(counter(head).load(Ordering::Acquire)).filter(|released| *released >= steps);
-            least = least.min(self.watch(rank, released).await?);
+            least = least.min(self.watch(rank, || counter(head).reached(steps)).await?);
         }
         self.board.released.set(least);
         Ok(())
