@@ -95,11 +95,11 @@ impl Client {
     }
 
     pub fn new(channel: Channel, me: Name, secret: Secret, welcome: Welcome) -> io::Result<Self> {
-        let Welcome { layout, host_name, local_size, crowded, app_number, universe_size, parent } = welcome;
+        let Welcome { layout, host_name, local_size, crowded, home_core, app_number, universe_size, parent } = welcome;
         let host = layout.host_of(me.rank).ok_or(io::ErrorKind::InvalidData)?;
         let (me, size, secret) = (me.into(), layout.size(), secret.0);
         Ok(Self {
-            job: Job { me, size, host, host_name, local_size, crowded, app_number, universe_size, secret, parent },
+            job: Job { me, size, host, host_name, local_size, crowded, home_core, app_number, universe_size, secret, parent },
             layout,
             other_layouts: RefCell::default(),
             socket: channel.input().try_clone_to_owned()?,

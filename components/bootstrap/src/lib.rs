@@ -75,6 +75,8 @@ pub struct Job {
     pub local_size: u32,
     /// Whether this host's ranks outnumber the cores that they may use, a CPU quota included.
     pub crowded: bool,
+    /// If they outnumber the cores themselves, the one that is this rank's when all are spread evenly.
+    pub home_core: Option<u32>,
     pub app_number: u32,
     pub universe_size: u32,
     /// Known only to the processes that may talk to this one.

@@ -42,6 +42,7 @@ impl Single {
                 host_name: local::host_name(),
                 local_size: 1,
                 crowded: false,
+                home_core: None,
                 app_number: 0,
                 universe_size: cores::usable(),
                 parent: None,

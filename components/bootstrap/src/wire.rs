@@ -241,6 +241,7 @@ pub struct Welcome {
     pub host_name: String,
     pub local_size: u32,
     pub crowded: bool,
+    pub home_core: Option<u32>,
     pub app_number: u32,
     pub universe_size: u32,
     pub parent: Option<Vec<u8>>,

@@ -1,6 +1,7 @@
 //! The parameters, read once for an instance. They must be the same on every rank.
 
 use weft_mca::Mca;
+use weft_plugin_api::Pause;
 
 weft_mca::builtin!(include_str!("messages/manifest.toml"));
 weft_mca::builtin!(include_str!("shm/manifest.toml"));
@@ -62,6 +63,10 @@ pub(crate) struct ShmTuning {
     pub whole: usize,
     pub many_ranks: usize,
     pub spins: usize,
+    pub eager_spins: usize,
+    pub pause: Pause,
+    /// Whether a rank gives its core away between those looks.
+    pub yields: bool,
     /// After this many looks at a board, a wait is about half way to its first sleep.
     pub patience: usize,
 }
@@ -109,7 +114,10 @@ impl Tuning {
                 block: mca.size("coll_shm_block"),
                 whole: mca.size("coll_shm_whole"),
                 many_ranks: count("coll_shm_many_ranks"),
-                spins: if yields { 0 } else { count("coll_shm_spins") },
+                spins: count(if yields { "coll_shm_yields" } else { "coll_shm_spins" }),
+                eager_spins: count("coll_shm_eager_spins"),
+                pause: Pause::of_about(count("coll_shm_pause")),
+                yields,
                 patience: 8 + if yields { 0 } else { count("mpi_spin_turns") / 2 },
             },
         })

@@ -7,6 +7,9 @@ use crate::window::{Claim, Epoch, Reach, Window};
 use crate::wire::Message;
 use crate::{Cause, Error, Result};
 
+/// The two counts of [`Window::meet`] are those of rounds that no barrier of two ranks has.
+const PAIR_ROUNDS: u8 = 2;
+
 impl Window {
     /// Ends the epoch of the last fence, and with `opens` begins another.
     pub fn fence(&self, opens: bool) -> Result {
@@ -19,7 +22,21 @@ impl Window {
         let order_suffices = self.size() == 2 && matches!(self.exposure().memory, Memory::Fixed(_));
         let completed = self.complete_all_frames(!order_suffices);
         self.close_all(if opens { Epoch::Fence } else { Epoch::None });
-        self.barrier().and(completed)
+        if self.is_mapped_pair { self.meet() } else { self.barrier() }.and(completed)
+    }
+
+    /// A barrier for two, in one cache line of rank 0's: it then travels once each way, where two lines travel twice.
+    /// It cannot be a window's last, since rank 0 does not learn when the other has stopped looking.
+    fn meet(&self) -> Result {
+        let (rank, control) = (self.exposure().rank as u8, self.control(0)?);
+        let (peer, number) = (self.target(u32::from(1 - rank)).address.peer, self.meetings.get().wrapping_add(1));
+        self.meetings.set(number);
+        control.arrive(PAIR_ROUNDS + rank, number);
+        self.runtime().wake(peer);
+        let has_arrived = || control.arrivals(PAIR_ROUNDS + 1 - rank).wrapping_sub(number) <= 1;
+        self.runtime().wait_named(|| Awaited::Window(peer), has_arrived);
+        self.runtime().note_activity();
+        Ok(())
     }
 
     /// A dissemination barrier. A step takes the way that data takes to its receiver, so it never overtakes data.

@@ -230,9 +230,8 @@ impl Osc {
             }
         };
         let locks_in_place = cards.iter().all(|card| card.near_all == 1);
-        let own = &cards[plan.rank as usize];
-        let needs_no_server =
-            cards.len() == 1 || locks_in_place && (own.in_heap == 1 || own.size == 0 || shared.is_some());
+        let is_mapped = |card: &Card| locks_in_place && (card.in_heap == 1 || card.size == 0 || shared.is_some());
+        let needs_no_server = cards.len() == 1 || is_mapped(&cards[plan.rank as usize]);
         Window {
             osc: self.clone(),
             targets: plan.members.iter().zip(cards).enumerate().map(target).collect(),
@@ -241,7 +240,9 @@ impl Osc {
             started: RefCell::default(),
             posted: RefCell::default(),
             barriers: Cell::new(0),
+            meetings: Cell::new(0),
             locks_in_place,
+            is_mapped_pair: cards.len() == 2 && cards.iter().all(is_mapped),
             is_shared: shared.is_some(),
             registration: part.registration,
             _exposed: part.exposed,

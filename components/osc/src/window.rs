@@ -101,8 +101,11 @@ pub struct Window {
     pub(crate) started: RefCell<Vec<u32>>,
     pub(crate) posted: RefCell<Option<Vec<u32>>>,
     pub(crate) barriers: Cell<u32>,
+    pub(crate) meetings: Cell<u32>,
     /// Every rank shares memory with every other, so all take locks in place. Otherwise all ask the target.
     pub(crate) locks_in_place: bool,
+    /// Two ranks that have mapped each other.
+    pub(crate) is_mapped_pair: bool,
     /// The program may load and store other ranks' memory.
     pub(crate) is_shared: bool,
     pub(crate) registration: Registration,

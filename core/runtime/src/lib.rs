@@ -9,6 +9,7 @@ mod directory;
 mod fabric;
 mod heap;
 mod helper;
+mod home;
 mod lifecycle;
 mod lock;
 mod members;
@@ -59,6 +60,7 @@ pub struct Runtime {
     /// Grows whenever one of the program's threads polls. The helper thread reads it without the lock.
     turns: Arc<AtomicU32>,
     patience: waiting::Patience,
+    home: home::Home,
     stalls: witness::Stalls,
     awaits_launcher: Cell<u32>,
     /// Tells this host's ranks whether a thread is waiting here, once [`Self::show_waiting`] has asked for that.
@@ -78,6 +80,7 @@ pub struct Runtime {
 impl Runtime {
     fn new(mca: &'static Mca, bootstrap: Rc<dyn Bootstrap>, epoch: u32) -> Self {
         let patience = waiting::Patience::new(mca, bootstrap.job().crowded);
+        let home = home::Home::new(bootstrap.job().home_core);
         let directory = Rc::new(Directory::new(bootstrap));
         let heap = Rc::new(Heap::new(directory.clone()));
         let chosen = |framework, most| {
@@ -91,6 +94,7 @@ impl Runtime {
             activity: Cell::new(0),
             turns: Arc::default(),
             patience,
+            home,
             stalls: witness::Stalls::default(),
             awaits_launcher: Cell::new(0),
             waiting: OnceCell::new(),

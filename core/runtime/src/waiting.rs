@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 use weft_mca::Mca;
+use weft_plugin_api::Pause;
 use weft_plugin_api::btl::Armed;
 
 use crate::{Result, Runtime, SharedPlace, lock};
@@ -21,6 +22,9 @@ const EVENTS_PER_TEST: usize = 256;
 pub(crate) struct Patience {
     /// Empty turns before the first yield.
     spins: u32,
+    /// Of those, how many follow each other at once.
+    eager_turns: u32,
+    between_turns: Pause,
     /// How long to yield before sleeping.
     yielding: Duration,
 }
@@ -28,10 +32,12 @@ pub(crate) struct Patience {
 impl Patience {
     pub fn new(mca: &Mca, crowded: bool) -> Self {
         let micros = |name| Duration::from_micros(mca.size(name) as u64);
-        match crowded || mca.boolean("mpi_yield_when_idle") {
-            true => Self { spins: 0, yielding: micros("mpi_crowded_sleep_after") },
-            false => Self { spins: mca.size("mpi_spin_turns") as u32, yielding: micros("mpi_sleep_after") },
-        }
+        let (spins, yielding) = match crowded || mca.boolean("mpi_yield_when_idle") {
+            true => (0, micros("mpi_crowded_sleep_after")),
+            false => (mca.size("mpi_spin_turns") as u32, micros("mpi_sleep_after")),
+        };
+        let between_turns = Pause::of_about(mca.size("mpi_spin_pause"));
+        Self { spins, eager_turns: mca.size("mpi_eager_turns") as u32, between_turns, yielding }
     }
 }
 
@@ -212,6 +218,8 @@ impl Runtime {
             *lull = Lull::new(self.activity.get());
         } else if lull.turns > self.patience.spins || lull.turns > 0 && self.awaits_launcher.get() > 0 {
             self.pause(lull);
+        } else if lull.turns > self.patience.eager_turns {
+            self.patience.between_turns.take();
         }
         lull.turns = lull.turns.saturating_add(1);
         self.set_waiting(true);
@@ -241,8 +249,15 @@ impl Runtime {
         self.sleep(if lull.sleeps == 1 { NAP } else { (waited / 2).clamp(NAP, LONGEST_SLEEP) }, true);
     }
 
-    fn yield_core(&self) {
+    /// Lets another rank or thread run, without any progress.
+    #[inline(never)]
+    pub fn give_core(&self) {
+        self.home.keep();
         lock::yield_now();
+    }
+
+    fn yield_core(&self) {
+        self.give_core();
         // Beside a yield, a poll is cheap.
         self.fabric.borrow_mut().hasten();
     }

@@ -7,6 +7,8 @@
 
 use std::cell::Cell;
 
+use weft_plugin_api::prefetch;
+
 use crate::platform::{Ordering, word_at};
 use crate::ring::{INLINE, Mark, Reader, Reservation, WORD};
 
@@ -41,13 +43,14 @@ pub struct Baton {
     /// This side's bits in [`SIDES`].
     own: u64,
     held: Cell<bool>,
+    is_just_sent: Cell<bool>,
 }
 
 impl Baton {
     /// # Safety
     /// `line` is a cache line of shared memory that outlives the baton. It was zero before either side had it.
     pub unsafe fn new(line: *mut u8, side: Side) -> Self {
-        Self { line, own: (side as u64) << 62, held: Cell::new(side == Side::Guest) }
+        Self { line, own: (side as u64) << 62, held: Cell::new(side == Side::Guest), is_just_sent: Cell::new(false) }
     }
 
     /// Reserves for a frame that fits a slot and goes before the ring's frame of this `stamp`, if this side holds it.
@@ -55,7 +58,13 @@ impl Baton {
     pub fn reserve(&self, mark: Mark, stamp: u32) -> Option<Reservation> {
         debug_assert!(mark.len as usize <= INLINE);
         let reservation = || Reservation::new(self.line, self.line.wrapping_add(WORD), mark.word(stamp) | self.own);
-        self.held.replace(false).then(reservation)
+        self.held.replace(false).then(reservation).inspect(|_| self.is_just_sent.set(true))
+    }
+
+    /// True once after each send.
+    #[inline(always)]
+    pub fn was_just_sent(&self) -> bool {
+        self.is_just_sent.get() && self.is_just_sent.take()
     }
 
     /// The other side's frame, if it goes before the ring's frame of this `stamp`.
@@ -64,6 +73,8 @@ impl Baton {
         if self.held.get() {
             return None;
         }
+        // The line then arrives ready for the answer.
+        prefetch::for_writing(self.line);
         // SAFETY: by the contract of `new`. Pairs with the store in `Reservation::commit`.
         let word = unsafe { word_at(self.line) }.load(Ordering::Acquire);
         (word as u32 == stamp && word & SIDES == self.own ^ SIDES).then(|| Mark::from_word(word & !SIDES))

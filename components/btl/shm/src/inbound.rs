@@ -4,22 +4,27 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
 use weft_plugin_api::btl::Label;
-use weft_plugin_api::{Host, Peer, prefetch};
+use weft_plugin_api::{Host, Pause, Peer, prefetch};
 
-use crate::baton::{Found, Side};
+use crate::baton::{Baton, Found, Side};
 use crate::outbound::{LEFT, MOVED, Outbound};
 use crate::pairing::Pairing;
-use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader};
+use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader, prefetch_frame};
 use crate::segment::{INBOX, Segment};
 
 /// How many frames in a row one sender gets, before the others are asked.
 const TURN: u32 = 16;
+
+/// A frame of this length may well be part of a stream.
+const LIKELY_FOLLOWED: usize = 8 << 10;
 
 struct FastRing {
     reader: Reader,
     /// The lower name of a pair is the baton's host, and watches it from the start.
     pairing: Option<Rc<Pairing>>,
     is_host: bool,
+    /// After sending the baton. A look that comes before the answer is written costs that a second journey.
+    rest: Pause,
     from: Peer,
     epoch: u32,
     bit: u8,
@@ -28,7 +33,11 @@ struct FastRing {
 impl FastRing {
     #[inline(always)]
     fn peek(&self) -> Option<Found> {
-        Found::next(&self.reader, self.pairing.as_ref().map(|pairing| &pairing.baton))
+        let baton = self.pairing.as_ref().map(|pairing| &pairing.baton);
+        if baton.is_some_and(Baton::was_just_sent) {
+            self.rest.take();
+        }
+        Found::next(&self.reader, baton)
     }
 }
 
@@ -45,15 +54,16 @@ pub struct Inbound {
     awaits_bulk: bool,
     /// Polls in a row that found a frame.
     streak: u32,
+    rest: Pause,
     pub segment: Rc<Segment>,
 }
 
 impl Inbound {
-    pub fn new(segment: Segment) -> Self {
+    pub fn new(segment: Segment, rest: Pause) -> Self {
         // SAFETY: the reader is stored beside the segment.
         let inbox = Reader::new(unsafe { segment.ring(INBOX) });
         let segment = segment.into();
-        Self { inbox, rings: Vec::new(), last: 0, owes_release: false, awaits_bulk: false, streak: 0, segment }
+        Self { inbox, rings: Vec::new(), last: 0, owes_release: false, awaits_bulk: false, streak: 0, rest, segment }
     }
 
     pub fn has_frame(&self) -> bool {
@@ -61,9 +71,13 @@ impl Inbound {
     }
 
     /// Pairs the way to an instance with the ring from it, if there is one.
+    #[inline]
     pub fn pair(&mut self, outbound: &mut Outbound, peer: Peer, epoch: u32) {
-        if let Some(ring) = self.rings.iter_mut().find(|ring| (ring.from, ring.epoch) == (peer, epoch)) {
-            outbound.pairing = Some(ring.pairing.get_or_insert_with(|| outbound.pair_as_guest()).clone());
+        if let Some(index) = outbound.unpaired_ring()
+            && let Some(ring) = self.rings.iter_mut().find(|ring| (ring.from, ring.epoch) == (peer, epoch))
+        {
+            let pairing = ring.pairing.get_or_insert_with(|| Pairing::new(&outbound.segment, index, Side::Guest));
+            outbound.pairing = Some(pairing.clone());
         }
     }
 
@@ -124,7 +138,24 @@ impl Inbound {
     #[inline(never)]
     fn take_long(&mut self, mark: Mark, host: &Host) -> Option<Frame<'_>> {
         self.segment.state().pulse.beat();
-        if mark.len == LEFT { self.vacate(mark, host) } else { self.take_from_slot(mark) }
+        match mark.len {
+            ..Mark::ELSEWHERE => self.take_from_slot(mark),
+            LEFT => self.vacate(mark, host),
+            _ => {
+                let (from, label, _) = self.take_from_slot(mark)?;
+                let FastRing { reader, pairing, .. } = &self.rings[self.last];
+                let shuttles = &pairing.as_ref()?.shuttles;
+                let bytes = shuttles.unload(mark);
+                prefetch_frame(bytes.as_ptr(), bytes.len());
+                // The writer is the faster side, so what follows can be on its way while this is copied.
+                if bytes.len() >= LIKELY_FOLLOWED {
+                    reader.look_at_next();
+                    let next = if self.streak > 1 { reader.peek().and_then(|next| shuttles.bytes(next)) } else { None };
+                    next.inspect(|next| prefetch_frame(next.as_ptr(), next.len()));
+                }
+                Some((from, label, bytes))
+            }
+        }
     }
 
     #[inline(always)]
@@ -161,13 +192,12 @@ impl Inbound {
         self.inbox.take::<true>(mark);
         self.inbox.release();
         let is_host = host.identity.me < name;
-        // SAFETY: the ring lies in the segment, and its reader is stored beside that.
-        let (ring, pairing) = unsafe {
-            let ring = self.segment.ring(usize::from(mark.label) + 1);
-            (ring, is_host.then(|| Pairing::new(&self.segment, ring, Side::Host)))
-        };
+        let index = usize::from(mark.label) + 1;
+        let pairing = is_host.then(|| Pairing::new(&self.segment, index, Side::Host));
+        // SAFETY: the reader is stored beside the segment.
+        let ring = unsafe { self.segment.ring(index) };
         let epoch = ring.epoch().load(Ordering::Relaxed) as u32;
-        self.rings.push(FastRing { reader: Reader::new(ring), pairing, is_host, from, epoch, bit: mark.label });
+        self.rings.push(FastRing { reader: Reader::new(ring), pairing, is_host, rest: self.rest, from, epoch, bit: mark.label });
         self.poll_all(host)
     }
 
@@ -176,7 +206,7 @@ impl Inbound {
         let mut ring = self.rings.swap_remove(self.last);
         ring.reader.take::<false>(mark);
         ring.reader.release();
-        ring.pairing.filter(|_| ring.is_host).inspect(|pairing| pairing.baton.retire());
+        ring.pairing.filter(|_| ring.is_host).inspect(|pairing| pairing.retire());
         // Pairs with the claim in `Outbound::claim_ring`.
         self.segment.state().claimed.fetch_and(!(1 << ring.bit), Ordering::Release);
         self.poll_all(host)

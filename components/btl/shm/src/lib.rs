@@ -11,6 +11,7 @@ mod pairing;
 mod platform;
 mod ring;
 mod segment;
+mod shuttles;
 mod single_copy;
 
 use std::os::fd::AsFd;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use slab::Slab;
 use weft_plugin_api::btl::{Armed, Contact, Endpoint, Event, Key, Label, Limits, Purpose, Receipt, Remote, Started};
 use weft_plugin_api::{
-    Btl, Buffer, Error, Fallible, Host, Peer, RNone, ROption, RSliceMut, RSome, RVec, Region, Result, Settings,
+    Btl, Buffer, Error, Fallible, Host, Pause, Peer, RNone, ROption, RSliceMut, RSome, RVec, Region, Result, Settings,
     SharedPlace, tracing,
 };
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -84,7 +85,14 @@ pub struct Shm {
 impl Shm {
     pub fn open(host: Host, settings: &Settings) -> Result<Self> {
         let ring_size = settings.size("ring_size").next_power_of_two();
-        let geometry = Geometry { fast_rings: settings.size("fast_rings") as u32, ring_size: ring_size as u32 };
+        let fragment = settings.size("fragment_size").min(ring_size / 4);
+        let geometry = Geometry {
+            fast_rings: settings.size("fast_rings") as u32,
+            ring_size: ring_size as u32,
+            shuttles: settings.size("shuttles") as u32,
+            // For the longest fragment, and an envelope.
+            shuttle_size: (2 * fragment + 1).next_multiple_of(4096).min(shuttles::LONGEST_SHUTTLE) as u32,
+        };
         let (segment, file) = Segment::create(geometry)?;
         let doorbell = Doorbell::new()?;
         let landmark = Box::new(doorbell.bell.secret());
@@ -96,7 +104,7 @@ impl Shm {
         };
         let limits = Limits {
             max_frame: ring_size / 4,
-            fragment: settings.size("fragment_size").min(ring_size / 4),
+            fragment,
             eager_limit: settings.size("eager_limit"),
             shares_memory: true,
             costly_poll: false,
@@ -106,7 +114,7 @@ impl Shm {
         Ok(Self {
             connections: Slab::new(),
             reserved: None,
-            inbound: Inbound::new(segment),
+            inbound: Inbound::new(segment, Pause::of_about(settings.size("baton_rest"))),
             host,
             doorbell,
             address,
@@ -146,9 +154,7 @@ impl Shm {
     fn reserve_any(&mut self, endpoint: Endpoint, mark: Mark) -> ROption<RSliceMut<'_, u8>> {
         self.inbound.segment.state().pulse.beat();
         if let Connection { outbound: Some(outbound), peer, epoch, .. } = &mut self.connections[endpoint.0 as usize] {
-            if outbound.awaits_pairing() {
-                self.inbound.pair(outbound, *peer, *epoch);
-            }
+            self.inbound.pair(outbound, *peer, *epoch);
             let asleep = NonNull::from(&outbound.segment.state().asleep);
             match outbound.reserve(mark, &self.host.identity) {
                 Ok(frame) => return self.lend(Reserved { frame, endpoint, asleep }, mark.bytes()),

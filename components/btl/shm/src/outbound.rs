@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering;
 
 use weft_plugin_api::Identity;
 
-use crate::baton::Side;
 use crate::pairing::Pairing;
-use crate::ring::{Mark, Reservation, Writer};
+use crate::ring::{AWAITED_BYTES, Mark, Reservation, Writer};
 use crate::segment::{INBOX, Segment};
 
 /// In the inbox: the writer's next frames are in the fast ring that the label names.
@@ -26,7 +25,8 @@ pub enum Refusal {
 pub struct Outbound {
     writer: Writer,
     pub pairing: Option<Rc<Pairing>>,
-    has_ring: bool,
+    /// Which of the segment's rings the writer has.
+    ring: usize,
     /// Frames through the inbox until the next try for a fast ring.
     until_claim: u32,
     pub segment: Rc<Segment>,
@@ -37,17 +37,13 @@ impl Outbound {
         let until_claim = if senders <= segment.geometry.fast_rings { 0 } else { FRAMES_BEFORE_CLAIM };
         // SAFETY: the writer is stored beside the segment.
         let writer = Writer::new(unsafe { segment.ring(INBOX) });
-        Self { writer, pairing: None, has_ring: false, until_claim, segment: segment.into() }
+        Self { writer, pairing: None, ring: INBOX, until_claim, segment: segment.into() }
     }
 
-    pub fn awaits_pairing(&self) -> bool {
-        self.has_ring && self.pairing.is_none()
-    }
-
-    /// A pairing whose baton lies beside the fast ring that this has.
-    pub fn pair_as_guest(&self) -> Rc<Pairing> {
-        // SAFETY: the writer's ring lies in the segment.
-        unsafe { Pairing::new(&self.segment, self.writer.ring(), Side::Guest) }
+    /// Its fast ring, if that has yet to be paired with one from the peer.
+    #[inline(always)]
+    pub fn unpaired_ring(&self) -> Option<usize> {
+        Some(self.ring).filter(|&ring| ring != INBOX && self.pairing.is_none())
     }
 
     /// For a frame that fits a slot. None means only that [`Self::reserve`] has to look closer.
@@ -62,13 +58,22 @@ impl Outbound {
 
     #[inline(always)]
     pub fn reserve(&mut self, mark: Mark, identity: &Identity) -> Result<Reservation, Refusal> {
-        let reserved = match self.has_ring || self.claim_ring(identity) {
-            true => self.writer.reserve(mark),
+        let reserved = match self.ring != INBOX || self.claim_ring(identity) {
+            true => self.reserve_shuttle(mark).or_else(|| self.writer.reserve(mark)),
             false => self.writer.reserve_shared(mark, identity.me),
         };
         self.pairing.iter().for_each(|pairing| pairing.next_slot.set(self.writer.next_slot()));
         let closed = || self.segment.state().closed.load(Ordering::Relaxed);
         reserved.ok_or_else(|| if closed() { Refusal::Closed } else { Refusal::Full })
+    }
+
+    /// A shorter frame is better off in the ring, where its reader knows where to expect it.
+    #[inline(always)]
+    fn reserve_shuttle(&mut self, mark: Mark) -> Option<Reservation> {
+        let shuttles = &self.pairing.as_ref().filter(|_| mark.bytes() > AWAITED_BYTES)?.shuttles;
+        let (mut reservation, start) = shuttles.load(mark, |mark| self.writer.reserve(mark))?;
+        reservation.start = start;
+        Some(reservation)
     }
 
     #[inline(never)]
@@ -87,13 +92,13 @@ impl Outbound {
             claimed.fetch_and(!(1 << bit), Ordering::Release);
             return false;
         };
+        self.ring = bit as usize + 1;
         // SAFETY: the segment is mapped, and the new writer is stored beside it.
         unsafe {
-            self.writer = Writer::new(self.segment.ring(bit as usize + 1));
+            self.writer = Writer::new(self.segment.ring(self.ring));
             self.writer.ring().epoch().store(identity.epoch.into(), Ordering::Relaxed);
             moved.commit();
         }
-        self.has_ring = true;
         true
     }
 }
@@ -101,7 +106,7 @@ impl Outbound {
 impl Drop for Outbound {
     /// Frees the fast ring for another sender. If it is full, the receiver merely keeps it.
     fn drop(&mut self) {
-        if self.has_ring
+        if self.ring != INBOX
             && let Some(left) = self.writer.reserve(Mark { len: LEFT, label: 0 })
         {
             // SAFETY: the segment is still mapped.

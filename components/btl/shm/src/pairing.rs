@@ -4,23 +4,30 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::baton::{Baton, Side};
-use crate::ring::Ring;
 use crate::segment::Segment;
+use crate::shuttles::Shuttles;
 
 pub struct Pairing {
     pub baton: Baton,
+    pub shuttles: Shuttles,
     /// The slot that this side's next frame in the ring will need.
     pub next_slot: Cell<*const u8>,
-    /// The baton may hold a frame after its host has closed.
+    /// They may hold frames after their host has closed.
     _home: Rc<Segment>,
 }
 
 impl Pairing {
-    /// # Safety
-    /// `ring` lies in `home`.
-    pub unsafe fn new(home: &Rc<Segment>, ring: Ring, side: Side) -> Rc<Self> {
+    /// The baton and the shuttles are those of the fast ring `index` in the host's segment.
+    pub fn new(home: &Rc<Segment>, index: usize, side: Side) -> Rc<Self> {
         // SAFETY: the segment is kept, and a ring's line is zero whenever the ring is free.
-        let baton = unsafe { Baton::new(ring.baton_line(), side) };
-        Rc::new(Self { baton, next_slot: Cell::new(ring.baton_line()), _home: home.clone() })
+        let (baton, shuttles) =
+            unsafe { (Baton::new(home.ring(index).baton_line(), side), home.shuttles(index, side == Side::Guest)) };
+        Rc::new(Self { baton, shuttles, next_slot: Cell::new(std::ptr::null()), _home: home.clone() })
+    }
+
+    /// For the host, once the guest has left.
+    pub fn retire(&self) {
+        self.baton.retire();
+        self.shuttles.retire();
     }
 }

@@ -65,12 +65,15 @@ pub const COUNTERS_SIZE: usize = 3 * 2 * LINE;
 /// What a slot's first word says.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Mark {
-    /// Up to 24 bits. From [`Mark::SIGNALS`] on, it is a signal without bytes.
+    /// Up to 24 bits. From [`Mark::ELSEWHERE`] on, the ring holds no bytes for it.
     pub len: u32,
     pub label: u8,
 }
 
 impl Mark {
+    /// With this bit, the bytes are in a shuttle.
+    pub const ELSEWHERE: u32 = 1 << 23;
+    /// From here on there are none at all.
     pub const SIGNALS: u32 = 0xff_fff0;
 
     /// The stamp tells a frame from the one that lay in its place before.
@@ -86,7 +89,7 @@ impl Mark {
 
     #[inline(always)]
     pub fn bytes(self) -> usize {
-        if self.len < Self::SIGNALS { self.len as usize } else { 0 }
+        if self.len < Self::ELSEWHERE { self.len as usize } else { 0 }
     }
 }
 
@@ -284,6 +287,13 @@ impl Writer {
     }
 }
 
+/// Asks for the lines of a long frame that are read first: its start, and its end, where an envelope lies.
+#[inline(always)]
+pub fn prefetch_frame(start: *const u8, len: usize) {
+    prefetch::for_reading(start.wrapping_add(len - 1));
+    (0..len).step_by(LINE).take(FIRST_LINES).for_each(|at| prefetch::for_reading(start.wrapping_add(at)));
+}
+
 pub struct Reader {
     ring: Ring,
     next: Position,
@@ -310,7 +320,18 @@ impl Reader {
     /// Asks for the next few slots, when the writer is known to be ahead.
     #[inline(always)]
     pub fn look_ahead(&self) {
-        for ahead in [WRITE_AHEAD / 2, WRITE_AHEAD] {
+        self.prefetch_slots([WRITE_AHEAD / 2, WRITE_AHEAD]);
+    }
+
+    /// The same when it is only a little ahead.
+    #[inline(always)]
+    pub fn look_at_next(&self) {
+        self.prefetch_slots([0, 1]);
+    }
+
+    #[inline(always)]
+    fn prefetch_slots(&self, distances: [u32; 2]) {
+        for ahead in distances {
             prefetch::for_reading(self.ring.slot(Position { slots: self.next.slots.wrapping_add(ahead), ..self.next }));
         }
     }
@@ -334,11 +355,7 @@ impl Reader {
     pub fn take<const SHARED: bool>(&mut self, mark: Mark) -> (&[u8], bool) {
         let (start, end) = self.ring.place::<SHARED>(self.next, mark.bytes());
         if end.bytes != self.next.bytes {
-            prefetch::for_reading(start.wrapping_add(mark.bytes() - 1));
-            (0..mark.bytes())
-                .step_by(LINE)
-                .take(FIRST_LINES)
-                .for_each(|at| prefetch::for_reading(start.wrapping_add(at)));
+            prefetch_frame(start, mark.bytes());
         }
         self.next = end;
         let due = end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART

@@ -11,6 +11,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::ring::{COUNTERS_SIZE, Ring, SLOTS_SIZE};
+use crate::shuttles::Shuttles;
 
 /// The inbox is ring 0, and the fast rings follow.
 pub const INBOX: usize = 0;
@@ -22,6 +23,9 @@ pub struct Geometry {
     pub fast_rings: u32,
     /// A power of two.
     pub ring_size: u32,
+    /// For each fast ring.
+    pub shuttles: u32,
+    pub shuttle_size: u32,
 }
 
 impl Geometry {
@@ -38,8 +42,14 @@ impl Geometry {
         self.slots_start() + self.rings() * SLOTS_SIZE
     }
 
+    /// Those of the fast ring `index`, of which the first has index 1.
+    fn shuttles_start(self, index: usize) -> usize {
+        let each_ring = self.shuttles as usize * self.shuttle_size as usize;
+        self.bulk_start() + self.rings() * self.ring_size as usize + (index - 1) * each_ring
+    }
+
     fn size(self) -> usize {
-        self.bulk_start() + self.rings() * self.ring_size as usize
+        self.shuttles_start(self.rings())
     }
 }
 
@@ -101,6 +111,16 @@ impl Segment {
     pub fn state(&self) -> &State {
         // SAFETY: the mapping starts with the state, for which all bytes are valid and which is only atomics.
         unsafe { &*self.memory.as_ptr().cast() }
+    }
+
+    /// # Safety
+    /// They are used only while this segment lives, and only one side is `holding` them.
+    pub unsafe fn shuttles(&self, index: usize, holding: bool) -> Shuttles {
+        let Geometry { shuttles, shuttle_size, .. } = self.geometry;
+        assert!((1..self.geometry.rings()).contains(&index));
+        let first = self.memory.as_mut_ptr().wrapping_add(self.geometry.shuttles_start(index));
+        // SAFETY: they lie inside the mapping, by the sums in `Geometry::size`.
+        unsafe { Shuttles::new(first, shuttle_size as usize, shuttles, holding) }
     }
 
     /// # Safety

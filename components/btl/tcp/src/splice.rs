@@ -10,7 +10,7 @@ use rustix::pipe::{self, IoSliceRaw, PipeFlags, SpliceFlags};
 use socket2::Socket;
 
 /// Small enough that the peer starts to copy early.
-const PIPE_SIZE: usize = 256 << 10;
+const PIPE_SIZE: usize = 64 << 10;
 
 pub struct Splicer {
     /// The shortest message to splice, or 0 for none.

@@ -4,9 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering;
 
-use weft_runtime::{Block, Peer, SharedPlace, View};
+use weft_runtime::{Block, Peer, Region, SharedPlace, View};
 
-use super::face::{Face, HEAD, LINE};
+use super::face::{Face, HEAD, LINE, Staged};
+use super::shuttles::Shuttles;
 use super::stage::Stage;
 use crate::blocks::Cuts;
 use crate::circle::Circle;
@@ -19,13 +20,16 @@ const ROUGHLY: u64 = 16;
 /// A step must have room for an entry of a table and an element for each rank.
 const LEAST_SHARE: usize = 16;
 
+/// So that one step never blocks the next.
+const STEPS_IN_STAGE: usize = 4;
+
 /// The memory of an instance's boards. A block outlives its board until the last peer has left it.
 #[derive(Default)]
 pub(crate) struct Pool(RefCell<Vec<Rc<Block>>>);
 
 /// The most that one step may post on a board of `len` bytes.
 fn capacity(len: usize) -> usize {
-    (len - HEAD) / 4 / LINE * LINE
+    (len - HEAD) / STEPS_IN_STAGE / LINE * LINE
 }
 
 fn has_readers(block: &Block) -> bool {
@@ -61,6 +65,7 @@ pub(crate) struct Board {
     pub(super) released: Cell<u64>,
     released_roughly: Cell<u64>,
     pub(super) stage: RefCell<Stage>,
+    pub(super) shuttles: Shuttles,
     /// The most that one step may post.
     pub(super) capacity: usize,
     /// Its share for each rank.
@@ -106,10 +111,15 @@ impl Board {
     }
 
     fn new(host: Circle<'_>, memory: Rc<Block>, peers: Vec<(Peer, View)>) -> Self {
-        let (own, stage) = (Face::new(memory.region()), memory.region().len() - HEAD);
+        let own = Face::new(memory.region());
         let mut faces: Vec<Face> = peers.iter().map(|(_, view)| Face::new(view.region())).collect();
         faces.insert(host.rank, own);
-        let capacity = capacity(memory.region().len());
+        // A pair gives half of the stage to its shuttles.
+        let (capacity, shuttles) = match capacity(memory.region().len()) {
+            whole if host.size == 2 => (whole / 2 / LINE * LINE, STEPS_IN_STAGE),
+            whole => (whole, 0),
+        };
+        let stage = STEPS_IN_STAGE * capacity;
         Self {
             faces: faces.into(),
             own,
@@ -117,6 +127,7 @@ impl Board {
             released: Cell::new(0),
             released_roughly: Cell::new(0),
             stage: RefCell::new(Stage::new(stage, host.tuning().shm.warm)),
+            shuttles: Shuttles::new(stage, capacity, shuttles),
             capacity,
             share: capacity / host.size,
             peers,
@@ -124,10 +135,18 @@ impl Board {
         }
     }
 
+    /// From where the data of `rank` starts to the end of the slot or the stage.
+    #[inline(always)]
+    pub(super) fn data(&self, rank: usize, step: u64, staged_at: Option<Staged>) -> Region {
+        let owner = rank ^ usize::from(staged_at.is_some_and(|at| at.is_abroad));
+        self.faces[owner].data(step, staged_at.map(|at| at.offset))
+    }
+
     /// Says that this rank has read all that it needs of the steps that it has posted.
     #[inline]
     pub fn release(&self, comm: &Communicator) {
         let (head, steps) = (self.own.head(), self.step.get());
+        self.shuttles.keep_arrived();
         head.released.release(steps);
         if steps - self.released_roughly.get() >= ROUGHLY {
             self.released_roughly.set(steps);

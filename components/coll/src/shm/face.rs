@@ -57,15 +57,15 @@ pub(super) struct Head {
     slots: [Slot; SLOTS as usize],
 }
 
-/// From the bottom: step + 1 (32 bits), the collective's number (8), a hash of the collective before (8), and the
-/// data's line on the stage + 1 (16), which is 0 for data in the slot.
+/// From the bottom: step + 1 (32 bits), the collective's number (8), a hash of the collective before (8), the
+/// data's line on the stage + 1 (15), which is 0 for data in the slot, and whether that is the other rank's stage (1).
 #[derive(Clone, Copy)]
 pub(super) struct Label(u64);
 
 impl Label {
     #[inline]
-    pub fn new(step: u64, number: u64, previous: u8, staged_at: Option<usize>) -> Self {
-        let line = staged_at.map_or(0, |offset| (offset / LINE + 1) as u64);
+    pub fn new(step: u64, number: u64, previous: u8, staged_at: Option<Staged>) -> Self {
+        let line = staged_at.map_or(0, |at| (at.offset / LINE + 1) as u64 | u64::from(at.is_abroad) << 15);
         Self(u64::from((step + 1) as u32) | u64::from(number as u8) << 32 | u64::from(previous) << 40 | line << 48)
     }
 
@@ -86,9 +86,18 @@ impl Label {
     }
 
     #[inline]
-    pub fn staged_at(self) -> Option<usize> {
-        ((self.0 >> 48) as usize).checked_sub(1).map(|line| line * LINE)
+    pub fn staged_at(self) -> Option<Staged> {
+        let line = ((self.0 >> 48) as usize & 0x7fff).checked_sub(1)?;
+        Some(Staged { offset: line * LINE, is_abroad: self.0 >> 63 == 1 })
     }
+}
+
+/// Where data lies that is too long for its slot.
+#[derive(Clone, Copy)]
+pub(super) struct Staged {
+    pub offset: usize,
+    /// In a pair: whether it is on the stage of its reader.
+    pub is_abroad: bool,
 }
 
 /// One rank's board, as any rank sees it.

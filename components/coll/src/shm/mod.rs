@@ -10,6 +10,7 @@ mod movement;
 mod reduction;
 mod session;
 mod short;
+mod shuttles;
 mod stage;
 
 /// What [`face`] needs from the machine. The `loom` test puts its own in this module's place.

@@ -40,7 +40,9 @@ pub(crate) async fn bcast(session: Session<'_>, data: &Buffer, root: usize) -> R
     for piece in pieces(data.len(), session.pipeline_chunk(data.len())) {
         let step = post_packed(session, data, piece.start, if gives { piece.len() } else { 0 }).await?;
         if !gives {
-            session.read(root, step, piece.len()).await?.unpack_into(data, piece.start);
+            let posted = session.read(root, step, piece.len()).await?;
+            session.prefetch_following(root..root + 1, piece.end < data.len());
+            posted.unpack_into(data, piece.start);
         }
         session.release();
     }
@@ -60,12 +62,17 @@ pub(crate) async fn allgather(session: Session<'_>, own: Option<&Buffer>, all: &
         all.regular_len().unwrap_or_else(|| (0..host.size).map(|rank| all.block(rank).len()).max().unwrap_or(0));
     for piece in pieces(longest, session.chunk()) {
         let len_in = |block: &Buffer| block.len().saturating_sub(piece.start).min(piece.len());
-        let step = post_packed(session, source, piece.start, len_in(source)).await?;
-        if own.is_some() {
-            // The source is still in the cache, and a peer may already be taking the posted copy out of it.
-            let copy = source.region().and_then(|source| source.part(piece.start, len_in(&home)));
-            copy.map_or_else(|| session.part(host.rank, step, 0, len_in(&home)), Ok)?.unpack_into(&home, piece.start);
-        }
+        let plain = source.region().and_then(|source| source.part(piece.start, len_in(&home)));
+        let fill = |room: Region| {
+            room.pack_from(source, piece.start.min(source.len()));
+            if own.is_some() && plain.is_none() {
+                room.unpack_into(&home, piece.start);
+            }
+            Ok(())
+        };
+        let step = session.post(len_in(source), fill).await?;
+        // Where it can wait, the rank's own copy is made while the others' posts are on their way.
+        plain.filter(|_| own.is_some()).inspect(|plain| plain.unpack_into(&home, piece.start));
         session.await_all(step).await?;
         for rank in host.others() {
             let block = all.block(rank);

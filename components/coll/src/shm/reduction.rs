@@ -82,6 +82,7 @@ async fn reduce_whole(
         let step = session.post_copy(if to_all || output.is_none() { own } else { own.cut(0..0) }).await?;
         if let Some(output) = output {
             session.await_all(step).await?;
+            session.prefetch_following(0..session.host.size, !to_all && piece.end < input.len());
             by.fold(session.host.size, session.operands(step, 0, own), output.cut(piece))?;
         }
         session.release();

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use weft_plugin_api::Region;
 
 use super::Board;
-use super::face::{Counter, Head, INLINE, LINE, Label, SLOTS};
+use super::face::{Counter, Head, INLINE, LINE, Label, SLOTS, Staged};
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::tuning::ShmTuning;
@@ -22,7 +22,7 @@ pub(crate) struct Session<'a> {
 /// Where this rank's next post goes.
 pub(crate) struct Room {
     pub(super) bytes: Region,
-    staged_at: Option<usize>,
+    staged_at: Option<Staged>,
 }
 
 /// What must happen before there is room: this counter of each peer reaches so many steps.
@@ -99,10 +99,21 @@ impl<'a> Session<'a> {
         if step - board.released.get() >= SLOTS {
             return Err(Shortage { steps: step + 1 - SLOTS, counter: |head| &head.released_roughly });
         }
-        let stage = || board.stage.borrow_mut().reserve(step, len, board.released.get());
-        let staged_at = (len > INLINE).then(stage).transpose();
-        let staged_at = staged_at.map_err(|steps| Shortage { steps, counter: |head| &head.released })?;
-        Ok(Room { bytes: board.own.data(step, staged_at), staged_at })
+        if len <= INLINE {
+            return Ok(Room { bytes: board.own.data(step, None), staged_at: None });
+        }
+        let staged_at = Some(self.try_stage(step, len)?);
+        Ok(Room { bytes: board.data(self.host.rank, step, staged_at), staged_at })
+    }
+
+    #[inline]
+    fn try_stage(self, step: u64, len: usize) -> std::result::Result<Staged, Shortage> {
+        if let Some(shuttle) = self.board.shuttles.take() {
+            return Ok(shuttle);
+        }
+        let offset = self.board.stage.borrow_mut().reserve(step, len, self.board.released.get());
+        let offset = offset.map_err(|steps| Shortage { steps, counter: |head| &head.released })?;
+        Ok(Staged { offset, is_abroad: false })
     }
 
     #[inline]
@@ -187,9 +198,17 @@ impl<'a> Session<'a> {
     /// Looks for the post of `rank` for a moment, if the caller has nothing else to do.
     #[inline(always)]
     fn spin_for_post(self, rank: usize, step: u64) -> Option<Label> {
-        let face = self.board.faces[rank];
-        let spins = if self.host.comm.agreement.is_blocking() { self.tuning().spins } else { 0 };
-        (0..spins + 1).find_map(|_| Some(face.label(step)).filter(|label| label.is_of(step)))
+        let look = || Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step));
+        let ShmTuning { spins, eager_spins, pause, yields, .. } = self.tuning();
+        for spin in 0..if self.host.comm.agreement.is_blocking() { *spins } else { 0 } {
+            match look() {
+                Some(label) => return Some(label),
+                None if *yields => self.host.comm.runtime.give_core(),
+                None if spin >= *eager_spins => pause.take(),
+                None => {}
+            }
+        }
+        look()
     }
 
     /// Whether a post belongs to the same collective, after the same one.
@@ -215,6 +234,12 @@ impl<'a> Session<'a> {
             None => self.watch(rank, posted).await?,
         };
         if self.is_alike(rank, step, label) { Ok(()) } else { self.explain(rank, step, label) }
+    }
+
+    /// In a pipeline that `goes_on`, the writers are ahead, and their next slots can travel while this step is read.
+    #[inline]
+    pub(super) fn prefetch_following(self, ranks: Range<usize>, goes_on: bool) {
+        self.board.faces[ranks].iter().filter(|_| goes_on).for_each(|face| face.prefetch(self.board.step.get()));
     }
 
     /// Lets the waits for several peers' slots overlap.
@@ -259,11 +284,12 @@ impl<'a> Session<'a> {
         Err(Error::disagreement(Cause::Call, number, sides))
     }
 
-    /// What `rank` has posted in a step that has been awaited, and whatever follows it.
+    /// What `rank` has posted in a step that has been awaited, and whatever follows it. In a pair, it is the other.
     #[inline(always)]
     pub(super) fn posted(self, rank: usize, step: u64) -> Region {
-        let face = self.board.faces[rank];
-        face.data(step, face.label(step).staged_at())
+        let staged_at = self.board.faces[rank].label(step).staged_at();
+        staged_at.inspect(|&post| self.board.shuttles.note(post));
+        self.board.data(rank, step, staged_at)
     }
 
     /// Waits for the first `len` bytes that `rank` posts.

@@ -99,6 +99,12 @@ impl Topology {
         Shape(levels.map(|level| (groups(&self.processors, level).len() as u32).min(self.usable)))
     }
 
+    /// Where ranks outnumber processors, the one for the rank at `place`. Neighbours share one, and so its cache.
+    pub fn home(&self, place: usize, ranks: usize) -> Option<u32> {
+        let processor = self.processors.get(place * self.processors.len() / ranks)?;
+        (ranks > self.processors.len()).then_some(processor[0] as u32)
+    }
+
     /// The processors of each of `ranks` ranks. An empty list leaves a rank unbound.
     pub fn bind(&self, binding: Binding, ranks: usize) -> Vec<Vec<usize>> {
         let (level, each) = binding.spread.unwrap_or((Level::Host, 1));
@@ -180,6 +186,13 @@ mod tests {
         assert_eq!(bind("", "", 2), [[0, 4, 1, 5], [2, 6, 3, 7]]);
         assert_eq!(bind("", "", 8), [[0], [4], [1], [5], [2], [6], [3], [7]]);
         assert!(bind("", "", 9).iter().all(Vec::is_empty));
+    }
+
+    #[test]
+    fn only_ranks_that_do_not_fit_have_homes_and_share_them_evenly() {
+        assert_eq!(topology().home(3, 8), None);
+        let homes: Vec<_> = (0..16).filter_map(|place| topology().home(place, 16)).collect();
+        assert_eq!(homes, [0, 0, 4, 4, 1, 1, 5, 5, 2, 2, 6, 6, 3, 3, 7, 7]);
     }
 
     #[test]

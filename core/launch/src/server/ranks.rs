@@ -53,6 +53,7 @@ impl Server {
             host_name: local::host_name(),
             local_size: ranks.len() as u32,
             crowded: self.seats.values().filter(|seat| !seat.departed).count() > self.topology.usable as usize,
+            home_core: None,
             app_number: 0,
             universe_size: launch.universe_size,
             parent: launch.parent.clone(),
@@ -146,7 +147,9 @@ impl Server {
         if let (Some(&Seat { link: Some(link), app_number, .. }), Some(welcome)) =
             (self.seats.get(&process), self.welcomes.get(&process.job))
         {
-            self.links.send(link, &Reply::Welcome(Box::new(Welcome { app_number, ..welcome.clone() })), None);
+            let place = welcome.layout.ranks_on(self.host.id).position(|rank| rank == process.rank);
+            let home_core = place.and_then(|place| self.topology.home(place, welcome.local_size as usize));
+            self.links.send(link, &Reply::Welcome(Box::new(Welcome { app_number, home_core, ..welcome.clone() })), None);
         }
     }
 
