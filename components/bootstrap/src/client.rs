@@ -99,7 +99,19 @@ impl Client {
         let host = layout.host_of(me.rank).ok_or(io::ErrorKind::InvalidData)?;
         let (me, size, secret) = (me.into(), layout.size(), secret.0);
         Ok(Self {
-            job: Job { me, size, host, host_name, local_size, crowded, home_core, app_number, universe_size, secret, parent },
+            job: Job {
+                me,
+                size,
+                host,
+                host_name,
+                local_size,
+                crowded,
+                home_core,
+                app_number,
+                universe_size,
+                secret,
+                parent,
+            },
             layout,
             other_layouts: RefCell::default(),
             socket: channel.input().try_clone_to_owned()?,

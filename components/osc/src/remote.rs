@@ -202,7 +202,10 @@ impl Window {
         for &rank in ranks {
             let answers = &self.outbound(rank).answers;
             let ticket = answers.ticket();
-            self.runtime().wait_until(|| answers.has_reached(ticket));
+            // A wait would also send the batch, which the caller may be about to add to.
+            if !answers.has_reached(ticket) {
+                self.runtime().wait_until(|| answers.has_reached(ticket));
+            }
             outcome = outcome.and(self.take_refusal(rank));
         }
         outcome

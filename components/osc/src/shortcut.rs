@@ -1,4 +1,4 @@
-//! The common accesses, which end at once: contiguous bytes, to a target that the epoch has already let through.
+//! The common accesses, which end at once: contiguous bytes, to a target that the epoch lets through without a wait.
 //!
 //! Each does all of its work, or nothing and gives `None`. The full form then waits, or explains the fault.
 
@@ -21,6 +21,9 @@ impl Window {
     #[inline(always)]
     fn find(&self, at: Span) -> Option<(&Target, usize)> {
         let target = self.targets.get(at.rank as usize)?;
+        if let Way::Closed = target.way.get() {
+            self.open_at_once(at.rank)?;
+        }
         Some((target, at.displacement.checked_mul(target.unit)?))
     }
 
@@ -72,7 +75,7 @@ impl Window {
         let (target, link) = (self.target(rank), self.link(rank));
         let needs_target = matches!(action, Action::Accumulate { .. }) || self.answers_soon(target);
         let fits = link.outbox.is_short(len) && offset.checked_add(len)? <= target.size;
-        (matches!(target.way.get(), Way::Frames) && needs_target && fits).then_some(())?;
+        (needs_target && fits).then_some(())?;
         let message = Message::Access(action, Piece { offset, shape: None, position: 0, len });
         let input = input.map_or(Buffer::EMPTY, Buffer::from);
         link.outbox.try_batch(message, input.len(), |out| input.pack(0, out)).then_some(())?;

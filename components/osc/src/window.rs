@@ -155,6 +155,7 @@ impl Window {
     }
 
     /// A rank's memory, if this process can address it.
+    #[inline]
     pub fn memory(&self, rank: u32) -> Result<Option<Region>> {
         let target = self.target(rank);
         Ok(match (target.reach, target.view.get()) {
@@ -204,11 +205,26 @@ impl Window {
             }
             (epoch, _) => return Err(outside_epoch(epoch, rank)),
         }
-        let way = self.memory(rank)?.map_or(Way::Frames, Way::Direct);
-        if let Way::Closed = target.way.replace(way) {
+        Ok(self.admit(rank, self.memory(rank)?))
+    }
+
+    /// The same in an epoch of fences, unless the target's memory has yet to be mapped.
+    #[inline(never)]
+    pub(crate) fn open_at_once(&self, rank: u32) -> Option<()> {
+        let target = self.target(rank);
+        let is_known = !matches!(target.reach, Reach::Heap { .. }) || target.view.get().is_some();
+        (is_known && self.epoch.get() == Epoch::Fence).then_some(())?;
+        self.admit(rank, self.memory(rank).ok()?);
+        Some(())
+    }
+
+    #[inline]
+    fn admit(&self, rank: u32, memory: Option<Region>) -> Way {
+        let way = memory.map_or(Way::Frames, Way::Direct);
+        if let Way::Closed = self.target(rank).way.replace(way) {
             self.opened.borrow_mut().push(rank);
         }
-        Ok(way)
+        way
     }
 
     /// Ends the access epoch.

@@ -158,10 +158,21 @@ impl<T: Kind, V> Slots<T, V> {
         Ok(index)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, handle: Handle<T>) -> Option<V> {
-        let slot = self.slots.get_mut(handle.index()).filter(|slot| slot.handle == handle)?;
-        let value = slot.value.take()?;
+        self.vacate(handle, Option::take)?
+    }
+
+    /// Drops the value where it lies, which is faster than moving it out. Its drop must not use these slots.
+    #[inline(always)]
+    pub fn discard(&mut self, handle: Handle<T>) {
+        self.vacate(handle, |value| *value = None);
+    }
+
+    #[inline(always)]
+    fn vacate<R>(&mut self, handle: Handle<T>, empty: impl FnOnce(&mut Option<V>) -> R) -> Option<R> {
+        let slot = self.slots.get_mut(handle.index()).filter(|slot| slot.handle == handle && slot.value.is_some())?;
+        let value = empty(&mut slot.value);
         if !handle.is_predefined() {
             slot.handle.0 = handle.0.wrapping_add(NEXT_GENERATION) | MADE_BY_USER;
             self.vacant.push(handle.index() as u32);

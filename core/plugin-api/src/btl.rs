@@ -94,7 +94,7 @@ pub struct Key(pub [u64; 4]);
 #[repr(u8)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi)]
 pub enum Purpose {
-    /// One peer will `get` it once. A transport declines when frames would be faster.
+    /// One peer may `get` it once, and the next frame that is committed tells it so. A transport declines when frames would be faster.
     Message,
     /// Peers will read and write it many times, also while this process is outside MPI.
     Window,
@@ -217,8 +217,8 @@ pub trait Btl {
     /// Ends a peer's sleep without a frame, after a write to memory that it watches. Nearly free if it is awake.
     fn wake(&mut self, _endpoint: Endpoint) {}
 
-    /// Opens `region` to one-sided calls until `conceal`, or declines.
-    fn expose(&mut self, _region: Region, _purpose: Purpose) -> ROption<Key> {
+    /// Opens `region` to one-sided calls until `conceal`, or declines. `to` is the one peer, or one of the many.
+    fn expose(&mut self, _to: Endpoint, _region: Region, _purpose: Purpose) -> ROption<Key> {
         ROption::RNone
     }
 

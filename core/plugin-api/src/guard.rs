@@ -104,7 +104,7 @@ impl<B: Btl> Btl for Guarded<B> {
         fn arm() -> Armed;
         fn disarm();
         fn wake(endpoint: Endpoint);
-        fn expose(region: Region, purpose: Purpose) -> ROption<Key>;
+        fn expose(to: Endpoint, region: Region, purpose: Purpose) -> ROption<Key>;
         fn conceal(key: Key);
         fn get(from: Remote, into: Region, receipt: Receipt) -> Fallible<Started>;
         fn put(from: Region, to: Remote, receipt: Receipt) -> Fallible<Started>;

@@ -45,7 +45,7 @@ pub use host::{Host, Identity, Services, SharedPlace};
 pub use identity::{Peer, ProcessName};
 pub use layout::{Layout, Run, SharedLayout};
 pub use log::{Log, LogLevel};
-pub use pml::{Pml, PmlV1};
 pub use pause::Pause;
+pub use pml::{Pml, PmlV1};
 pub use region::Region;
 pub use settings::{Settings, Value};

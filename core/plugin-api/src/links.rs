@@ -129,7 +129,8 @@ impl Links {
 
     /// Exposes `region` on the transport that reaches `peer`.
     pub fn expose(&mut self, peer: Peer, region: Region, purpose: Purpose) -> Option<Key> {
-        self.reach(peer)?.0.btl.expose(region, purpose).into()
+        let (link, endpoint) = self.reach(peer)?;
+        link.btl.expose(endpoint, region, purpose).into()
     }
 
     pub fn conceal(&mut self, peer: Peer, key: Key) {

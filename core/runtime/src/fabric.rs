@@ -172,7 +172,10 @@ impl Fabric {
 
     /// Lets each channel that has work send. Says whether any did.
     pub fn answer(&mut self) -> bool {
-        let moved = |links: &Links| links.links.iter().map(|link| link.sent.frames + link.received.bytes).sum::<u64>();
+        // Unlike a sum, this is not unrolled for dozens of links.
+        let moved = |links: &Links| {
+            links.links.iter().fold(0, |all: u64, link| all.saturating_add(link.sent.frames + link.received.bytes))
+        };
         let before = moved(&self.wiring.links);
         for channel in [Channel::Pml, Channel::Osc, Channel::Coll, Channel::Core] {
             if self.busy & bit(channel) == 0 {

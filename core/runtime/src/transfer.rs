@@ -174,24 +174,19 @@ impl Transfer {
         self.runtime.fabric.borrow_mut().outcome(self.token)
     }
 
-    /// The same, and cheaper than a drop afterwards.
-    #[inline(always)]
-    pub fn into_outcome(self) -> Outcome {
-        let this = ManuallyDrop::new(self);
-        // SAFETY: the transfer is not used again, nor dropped.
-        let runtime = unsafe { std::ptr::read(&this.runtime) };
-        let mut fabric = runtime.fabric.borrow_mut();
-        fabric.free_tokens.push(this.token);
-        fabric.outcome(this.token)
-    }
-
     #[inline(always)]
     pub fn wait(self) -> Outcome {
         self.runtime.wait_until(
             #[inline(always)]
             || self.is_complete(),
         );
-        self.into_outcome()
+        // It is known to be complete, which a drop would ask again.
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the transfer is not used again, nor dropped.
+        let runtime = unsafe { std::ptr::read(&this.runtime) };
+        let mut fabric = runtime.fabric.borrow_mut();
+        fabric.free_tokens.push(this.token);
+        fabric.outcome(this.token)
     }
 
     /// It completes either way, and its outcome says whether it was cancelled.

@@ -253,7 +253,7 @@ impl Btl for Ofi {
         if self.reader.has_news() || !self.failures.is_empty() { Armed::Ready } else { Armed::MustPoll }
     }
 
-    fn expose(&mut self, region: Region, purpose: Purpose) -> ROption<Key> {
+    fn expose(&mut self, _: Endpoint, region: Region, purpose: Purpose) -> ROption<Key> {
         // Many providers serve a read only while its target polls, which a window cannot count on.
         if purpose == Purpose::Window || !(1..=self.port.max_message).contains(&region.len()) {
             return RNone;

@@ -95,7 +95,7 @@ impl Btl for Loopback {
         if self.frames.is_empty() { Armed::Quiet } else { Armed::Ready }
     }
 
-    fn expose(&mut self, region: Region, _: Purpose) -> ROption<Key> {
+    fn expose(&mut self, _: Endpoint, region: Region, _: Purpose) -> ROption<Key> {
         let place = self.concealed.pop().unwrap_or_else(|| {
             self.exposed.push(None);
             self.exposed.len() - 1

@@ -197,7 +197,15 @@ impl Inbound {
         // SAFETY: the reader is stored beside the segment.
         let ring = unsafe { self.segment.ring(index) };
         let epoch = ring.epoch().load(Ordering::Relaxed) as u32;
-        self.rings.push(FastRing { reader: Reader::new(ring), pairing, is_host, rest: self.rest, from, epoch, bit: mark.label });
+        self.rings.push(FastRing {
+            reader: Reader::new(ring),
+            pairing,
+            is_host,
+            rest: self.rest,
+            from,
+            epoch,
+            bit: mark.label,
+        });
         self.poll_all(host)
     }
 

@@ -143,27 +143,27 @@ impl Shm {
         })
     }
 
-    /// Keeps a reservation for `commit`, and lends its `len` bytes.
+    /// Keeps a reservation for `commit`, and gives its start.
     #[inline(always)]
-    fn lend(&mut self, reserved: Reserved, len: usize) -> ROption<RSliceMut<'_, u8>> {
-        // SAFETY: the reader has released these bytes, and no other writer has taken them.
-        RSome(unsafe { std::slice::from_raw_parts_mut(self.reserved.insert(reserved).frame.start, len) }.into())
+    fn keep(&mut self, reserved: Reserved) -> Option<NonNull<u8>> {
+        NonNull::new(self.reserved.insert(reserved).frame.start)
     }
 
+    /// Returns in a register: a slice would be copied through memory, behind stores that wait for the peer's cache.
     #[inline(never)]
-    fn reserve_any(&mut self, endpoint: Endpoint, mark: Mark) -> ROption<RSliceMut<'_, u8>> {
+    fn reserve_any(&mut self, endpoint: Endpoint, mark: Mark) -> Option<NonNull<u8>> {
         self.inbound.segment.state().pulse.beat();
         if let Connection { outbound: Some(outbound), peer, epoch, .. } = &mut self.connections[endpoint.0 as usize] {
             self.inbound.pair(outbound, *peer, *epoch);
             let asleep = NonNull::from(&outbound.segment.state().asleep);
             match outbound.reserve(mark, &self.host.identity) {
-                Ok(frame) => return self.lend(Reserved { frame, endpoint, asleep }, mark.bytes()),
-                Err(Refusal::Full) => return RNone,
+                Ok(frame) => return self.keep(Reserved { frame, endpoint, asleep }),
+                Err(Refusal::Full) => return None,
                 Err(Refusal::Closed) => {}
             }
         }
         self.discarded.resize(mark.bytes(), 0);
-        RSome(self.discarded.as_mut_slice().into())
+        NonNull::new(self.discarded.as_mut_ptr())
     }
 
     fn copy(&mut self, direction: Direction, local: Region, remote: Remote) -> Result<Started> {
@@ -223,14 +223,17 @@ impl Btl for Shm {
     #[inline]
     fn reserve(&mut self, endpoint: Endpoint, label: Label, len: usize) -> ROption<RSliceMut<'_, u8>> {
         let mark = Mark { len: len as u32, label: label.0 };
-        if len <= INLINE
+        let start = if len <= INLINE
             && let Some(Connection { outbound: Some(outbound), .. }) = self.connections.get_mut(endpoint.0 as usize)
             && let Some(frame) = outbound.reserve_short(mark)
         {
             let asleep = NonNull::from(&outbound.segment.state().asleep);
-            return self.lend(Reserved { frame, endpoint, asleep }, len);
-        }
-        self.reserve_any(endpoint, mark)
+            self.keep(Reserved { frame, endpoint, asleep })
+        } else {
+            self.reserve_any(endpoint, mark)
+        };
+        // SAFETY: the reader has released these bytes, and no other writer has taken them.
+        start.map(|start| unsafe { std::slice::from_raw_parts_mut(start.as_ptr(), len) }.into()).into()
     }
 
     #[inline]
@@ -275,7 +278,7 @@ impl Btl for Shm {
         }
     }
 
-    fn expose(&mut self, region: Region, purpose: Purpose) -> ROption<Key> {
+    fn expose(&mut self, _: Endpoint, region: Region, purpose: Purpose) -> ROption<Key> {
         let place = self.host.locate(region);
         let kernel_copies = self.single_copy && (purpose == Purpose::Window || region.len() > self.limits.eager_limit);
         let offset = if purpose == Purpose::Window || self.host.identity.crowded { 0 } else { ONLY_IF_OWNER_IS_AWAY };

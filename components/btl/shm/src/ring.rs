@@ -18,7 +18,9 @@ const RELEASE_EVERY: u32 = SLOTS.div_ceil(8);
 /// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
 const RELEASE_PART: u32 = 8;
 /// How many slots ahead a writer takes lines from the reader, which watches only the next.
-const WRITE_AHEAD: u32 = 6;
+const WRITE_AHEAD: u32 = 16;
+/// How many ahead the reader asks for them, once it knows that it is behind.
+const READ_AHEAD: [u32; 2] = [4, 8];
 /// How many lines of a frame's bulk bytes the reader asks for at once.
 const FIRST_LINES: usize = 16;
 /// How many of them it watches while it waits, after a frame that took no more.
@@ -320,7 +322,7 @@ impl Reader {
     /// Asks for the next few slots, when the writer is known to be ahead.
     #[inline(always)]
     pub fn look_ahead(&self) {
-        self.prefetch_slots([WRITE_AHEAD / 2, WRITE_AHEAD]);
+        self.prefetch_slots(READ_AHEAD);
     }
 
     /// The same when it is only a little ahead.

@@ -3,6 +3,7 @@
 //! This file answers the core's calls and writes; `receive` reads, and `connector` makes the connections.
 
 mod connector;
+mod gamble;
 mod handshake;
 mod inbox;
 mod interfaces;
@@ -36,6 +37,12 @@ use crate::wire::{MAX_FRAME, Record};
 
 pub const MANIFEST: &str = include_str!("manifest.toml");
 
+struct Exposed {
+    region: Region,
+    /// The instance that it was sent to unasked.
+    gambled_on: Option<Instance>,
+}
+
 pub struct Tcp {
     host: Host,
     eager_limit: usize,
@@ -51,8 +58,11 @@ pub struct Tcp {
     reserved: usize,
     spares: Spares,
     splicer: Splicer,
-    exposed: HashMap<u64, Region>,
+    exposed: HashMap<u64, Exposed>,
     exposures: u64,
+    /// An exposure whose bytes are to follow the next frame.
+    untold: Option<u64>,
+    unasked_limit: usize,
     failures: Vec<(Peer, String)>,
     leaving: bool,
 }
@@ -75,6 +85,8 @@ impl Tcp {
             splicer: Splicer::new(settings.size("splice_limit")),
             exposed: HashMap::new(),
             exposures: 0,
+            untold: None,
+            unasked_limit: settings.size("unasked_limit"),
             failures: Vec::new(),
             leaving: false,
         })
@@ -139,6 +151,13 @@ impl Tcp {
         }
     }
 
+    fn send_unasked(&mut self, id: u64) {
+        let region = self.exposed[&id].region;
+        let (outbox, spares) = self.outbox(self.reserved);
+        outbox.append_data(Record::Unasked { region: id, len: region.len() as u64 }, id, region, spares);
+        self.write(self.reserved);
+    }
+
     fn write_all(&mut self) -> bool {
         // From the back, since a link that is done leaves the list.
         (0..self.unsent.len()).rev().fold(false, |moved, place| self.write(self.unsent[place]) | moved)
@@ -150,6 +169,7 @@ impl Tcp {
         self.reader.forget(index);
         let link = &mut self.links[index];
         link.gets.clear();
+        link.expected = None;
         self.failures.extend(cause.map(|cause| (link.peer, cause)));
         self.connector.abandon(link.instance, &self.poller);
         if let State::Open(socket) = std::mem::replace(&mut link.state, State::Closed) {
@@ -219,7 +239,9 @@ impl Btl for Tcp {
 
     #[inline]
     fn commit(&mut self, more: bool) {
-        if !more || self.links[self.reserved].outbox.waiting() >= self.coalesce_limit {
+        if let Some(id) = self.untold.take() {
+            self.send_unasked(id);
+        } else if !more || self.links[self.reserved].outbox.waiting() >= self.coalesce_limit {
             self.write(self.reserved);
         }
     }
@@ -250,19 +272,28 @@ impl Btl for Tcp {
         self.reader.sweep_next();
     }
 
-    fn expose(&mut self, region: Region, purpose: Purpose) -> ROption<Key> {
+    fn expose(&mut self, to: Endpoint, region: Region, purpose: Purpose) -> ROption<Key> {
         // A window must be served while this process is outside MPI, which only the core's helper thread can do.
         if purpose == Purpose::Window {
             return RNone;
         }
         self.exposures += 1;
-        self.exposed.insert(self.exposures, region);
-        RSome(Key([self.exposures, 0, 0, 0]))
+        let link = &mut self.links[to.0 as usize];
+        let gambled_on = link.gamble.place(region.len(), self.unasked_limit).then_some(link.instance);
+        self.exposed.insert(self.exposures, Exposed { region, gambled_on });
+        self.untold = gambled_on.map(|_| self.exposures);
+        RSome(Key([self.exposures, gambled_on.map_or(0, |_| region.len() as u64), 0, 0]))
     }
 
     fn conceal(&mut self, key: Key) {
-        self.exposed.remove(&key.0[0]);
-        while let Some(&index) = self.unsent.iter().find(|&&index| self.links[index].outbox.reads_region(key.0[0])) {
+        let id = key.0[0];
+        self.untold.take_if(|untold| *untold == id);
+        if let Some(Exposed { region, gambled_on: Some(instance) }) = self.exposed.remove(&id)
+            && let Some(&index) = self.by_instance.get(&instance)
+        {
+            self.links[index].gamble.settle(region.len());
+        }
+        while let Some(&index) = self.unsent.iter().find(|&&index| self.links[index].outbox.withdraw(id)) {
             self.close_link(index, Some("memory was withdrawn while it was being sent".into()));
         }
     }
@@ -273,8 +304,13 @@ impl Btl for Tcp {
         if link.heard_farewell || matches!(link.state, State::Closed) {
             return Err(Error::new(format_args!("{} finalized during a send", self.host.describe(link.peer)))).into();
         }
-        link.gets.push_back(Get { into, filled: None, receipt });
-        self.append(index, Record::Get { region: from.key.0[0], offset: from.offset as u64, len: into.len() as u64 });
+        let (Key([region, unasked_len, ..]), get) = (from.key, Get { into, filled: None, receipt });
+        if region > link.last_unasked && !into.is_empty() && (from.offset, into.len() as u64) == (0, unasked_len) {
+            link.expected = Some((region, get));
+            return Ok(Started::Pending).into();
+        }
+        link.gets.push_back(get);
+        self.append(index, Record::Get { region, offset: from.offset as u64, len: into.len() as u64 });
         self.write(index);
         Ok(Started::Pending).into()
     }

@@ -7,6 +7,7 @@ use socket2::Socket;
 use weft_plugin_api::btl::Receipt;
 use weft_plugin_api::{Peer, Region};
 
+use crate::gamble::Gamble;
 use crate::handshake::{Address, Instance};
 use crate::outbox::Outbox;
 
@@ -37,6 +38,13 @@ pub struct Link {
     /// The start of a record, while the inbox serves another link.
     pub unfinished: Vec<u8>,
     pub gets: VecDeque<Get>,
+    /// A `get` whose bytes are coming unasked, with the number of their region.
+    pub expected: Option<(u64, Get)>,
+    /// The number of the last region that came so. Numbers grow.
+    pub last_unasked: u64,
+    /// How many of its bytes are still to be dropped.
+    pub dropping: usize,
+    pub gamble: Gamble,
     /// Whether the core holds an endpoint for it.
     pub offered: bool,
     pub said_farewell: bool,
@@ -54,6 +62,10 @@ impl Link {
             outbox: Outbox::default(),
             unfinished: Vec::new(),
             gets: VecDeque::new(),
+            expected: None,
+            last_unasked: 0,
+            dropping: 0,
+            gamble: Gamble::default(),
             offered: false,
             said_farewell: false,
             heard_farewell: false,
@@ -66,6 +78,10 @@ impl Link {
             State::Open(socket) => Some(socket),
             _ => None,
         }
+    }
+
+    pub fn awaits_bytes(&self) -> bool {
+        !self.gets.is_empty() || self.expected.is_some()
     }
 
     /// Whether what is sent to it is dropped.

@@ -13,6 +13,7 @@ use crate::wire::{HEADER, Record};
 /// With this much written or waiting, an outbox takes no more frames until it is empty.
 const FULL: usize = 256 << 10;
 const MOST_SPARES: usize = 8;
+static ZEROS: [u8; 16 << 10] = [0; _];
 
 /// The buffers of empty outboxes, so that memory follows the busy peers and not all of them.
 pub type Spares = Vec<Vec<u8>>;
@@ -21,7 +22,10 @@ pub type Spares = Vec<Vec<u8>>;
 struct Bulk {
     position: usize,
     id: u64,
-    region: Region,
+    /// Absent once it has been withdrawn. Zeros then take the place of bytes that will be dropped anyway.
+    region: Option<Region>,
+    is_unasked: bool,
+    len: usize,
     sent: usize,
 }
 
@@ -47,8 +51,10 @@ impl Outbox {
         self.end - self.sent
     }
 
-    pub fn reads_region(&self, id: u64) -> bool {
-        self.bulks.iter().any(|bulk| bulk.id == id)
+    /// Stops sending a region unasked, and says whether a peer still waits for it.
+    pub fn withdraw(&mut self, id: u64) -> bool {
+        self.bulks.iter_mut().filter(|bulk| bulk.id == id && bulk.is_unasked).for_each(|bulk| bulk.region = None);
+        self.bulks.iter().any(|bulk| bulk.id == id && !bulk.is_unasked)
     }
 
     /// Appends a record, and gives its body.
@@ -67,10 +73,12 @@ impl Outbox {
         &mut bytes[HEADER..]
     }
 
-    pub fn append_data(&mut self, id: u64, region: Region, spares: &mut Spares) {
-        self.append(Record::Data, spares);
+    /// Appends the record that the bytes of `region` follow.
+    pub fn append_data(&mut self, record: Record, id: u64, region: Region, spares: &mut Spares) {
+        self.append(record, spares);
         if !region.is_empty() {
-            self.bulks.push_back(Bulk { position: self.end, id, region, sent: 0 });
+            let (is_unasked, len) = (record != Record::Data, region.len());
+            self.bulks.push_back(Bulk { position: self.end, id, region: Some(region), is_unasked, len, sent: 0 });
         }
     }
 
@@ -82,13 +90,14 @@ impl Outbox {
             if self.sent < stop {
                 self.sent += send(socket, &self.buffer[self.sent..stop], more | SendFlags::NOSIGNAL)?;
             } else if let Some(bulk) = self.bulks.front_mut() {
-                bulk.sent += bulk.region.with_bytes(|whole| {
-                    let rest = &whole[bulk.sent..];
-                    splicer
-                        .send(socket, rest, whole.len())
-                        .unwrap_or_else(|| Ok(send(socket, rest, SendFlags::NOSIGNAL)?))
-                })?;
-                if bulk.sent == bulk.region.len() {
+                let mut write = |rest: &[u8]| {
+                    splicer.send(socket, rest, bulk.len).unwrap_or_else(|| Ok(send(socket, rest, SendFlags::NOSIGNAL)?))
+                };
+                bulk.sent += match bulk.region {
+                    Some(region) => region.with_bytes(|whole| write(&whole[bulk.sent..]))?,
+                    None => write(&ZEROS[..ZEROS.len().min(bulk.len - bulk.sent)])?,
+                };
+                if bulk.sent == bulk.len {
                     self.bulks.pop_front();
                 }
             } else {

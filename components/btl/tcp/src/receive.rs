@@ -210,7 +210,7 @@ impl Tcp {
                 *filled += len;
                 Ok((len, false))
             }),
-            get => inbox.fill(socket, get.is_some()),
+            get => inbox.fill(socket, link.dropping == 0 && (get.is_some() || link.expected.is_some())),
         };
         match result {
             Ok((0, _)) => self.lose(index, &io::Error::other("it ended without a farewell")),
@@ -237,7 +237,7 @@ impl Tcp {
         } else {
             format!("the connection was lost: {error}")
         };
-        self.close_link(index, (!expected || !link.gets.is_empty()).then_some(cause));
+        self.close_link(index, (!expected || link.awaits_bytes()).then_some(cause));
     }
 
     /// Gives the next event that the inbox holds, and serves the requests before it.
@@ -263,6 +263,9 @@ impl Tcp {
                 let whole = *filled == into.len();
                 return Ok(link.gets.pop_front_if(|_| whole).map(|get| Found::Done(get.receipt)));
             }
+            if link.dropping > 0 {
+                link.dropping -= inbox.take(inbox.unread().len().min(link.dropping)).len();
+            }
             let Some(record) = Record::decode(inbox.unread())? else { return Ok(None) };
             let place = inbox.take(record.size());
             match record {
@@ -271,12 +274,28 @@ impl Tcp {
                 }
                 Record::Data => link.gets.front_mut().ok_or(Malformed)?.filled = Some(0),
                 Record::Get { region: id, offset, len } => {
-                    let part = self.exposed.get(&id).and_then(|region| region.part(offset as usize, len as usize));
+                    let part =
+                        self.exposed.get(&id).and_then(|exposed| exposed.region.part(offset as usize, len as usize));
                     let part = part.ok_or(Malformed)?;
                     let (outbox, spares) = self.outbox(index);
-                    outbox.append_data(id, part, spares);
+                    outbox.append_data(Record::Data, id, part, spares);
                     self.write(index);
                 }
+                Record::Unasked { region, len } => {
+                    link.last_unasked = region;
+                    match link.expected.take() {
+                        Some((expected, get)) if (expected, get.into.len() as u64) == (region, len) => {
+                            link.gets.push_front(Get { filled: Some(0), ..get });
+                        }
+                        Some(_) => return Err(Malformed),
+                        None => {
+                            link.dropping = len as usize;
+                            self.append(index, Record::Dropped);
+                            self.write(index);
+                        }
+                    }
+                }
+                Record::Dropped => link.gamble.lose(),
                 Record::Farewell => {
                     link.heard_farewell = true;
                     // The peer waits for the acknowledgement, which the kernel would delay by 40 ms.

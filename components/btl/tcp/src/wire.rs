@@ -15,6 +15,10 @@ pub enum Record {
     Get { region: u64, offset: u64, len: u64 },
     /// The bytes that the oldest unanswered `Get` asked for follow, outside any record.
     Data,
+    /// All `len` bytes of the region that the frame before told of follow, outside any record.
+    Unasked { region: u64, len: u64 },
+    /// Such bytes were dropped, since no `get` waited for them.
+    Dropped,
     /// The sender is closing, so the end of the stream is no failure.
     Farewell,
 }
@@ -28,7 +32,8 @@ impl Record {
         match self {
             Self::Frame { len, .. } => HEADER + len,
             Self::Get { .. } => HEADER + 24,
-            Self::Data | Self::Farewell => HEADER,
+            Self::Unasked { .. } => HEADER + 16,
+            Self::Data | Self::Dropped | Self::Farewell => HEADER,
         }
     }
 
@@ -43,6 +48,11 @@ impl Record {
             }
             Self::Data => (3, 0),
             Self::Farewell => (4, 0),
+            Self::Unasked { region, len } => {
+                out[HEADER..].copy_from_slice([region, len].map(u64::to_le_bytes).as_flattened());
+                (5, 0)
+            }
+            Self::Dropped => (6, 0),
         };
         let header = kind | u64::from(label) << 8 | ((self.size() - HEADER) as u64) << 32;
         out[..HEADER].copy_from_slice(&header.to_le_bytes());
@@ -63,6 +73,11 @@ impl Record {
             }),
             ([3, 0, 0, 0, ..], 0) => Some(Self::Data),
             ([4, 0, 0, 0, ..], 0) => Some(Self::Farewell),
+            ([5, 0, 0, 0, ..], 16) => body.as_chunks().0.first_chunk().map(|words: &[[u8; 8]; 2]| {
+                let [region, len] = words.map(u64::from_le_bytes);
+                Self::Unasked { region, len }
+            }),
+            ([6, 0, 0, 0, ..], 0) => Some(Self::Dropped),
             _ => return Err(Malformed),
         })
     }

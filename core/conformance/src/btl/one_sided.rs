@@ -1,6 +1,6 @@
 //! The rules for one-sided calls. A transport may decline any of them.
 
-use weft_plugin_api::btl::{Atomic, Channel, Purpose, Receipt, Remote, Started};
+use weft_plugin_api::btl::{Atomic, Channel, Label, Purpose, Receipt, Remote, Started};
 use weft_plugin_api::{BtlV1, Fallible, Region, Result};
 
 use super::bench::Job;
@@ -53,12 +53,14 @@ fn complete(job: &mut Job<'_>, call: impl Fn(&mut BtlV1, Receipt) -> Fallible<St
 pub fn check(open: &Opener) -> Result<()> {
     let (mut job, far) = start(open, 2)?;
     let endpoint = job.endpoint(0, far)?;
-    job.endpoint(far, 0)?;
+    let back = job.endpoint(far, 0)?;
     for purpose in [Purpose::Message, Purpose::Window] {
         for (offset, len) in [(0, 24), (8, 5001), (0, 700_001), (4099, 3 << 20)] {
             let original = pattern(len, offset + len + 8);
             let (exposed, local) = (Memory::new(original.clone()), Memory::new(vec![GUARD; len + 2]));
-            let Some(key) = job.btl(far).expose(exposed.0, purpose).into_option() else { continue };
+            let Some(key) = job.btl(far).expose(back, exposed.0, purpose).into_option() else { continue };
+            job.send(far, 0, Label(0), b"the key")?;
+            job.expect(0, far, Label(0), b"the key")?;
             let remote = Remote { endpoint, key, offset };
             if complete(&mut job, |btl, receipt| btl.get(remote, local.part(1, len), receipt))? {
                 let wanted = [&[GUARD], &original[offset..][..len], &[GUARD]].concat();

@@ -29,12 +29,6 @@ impl Receiving {
     }
 
     #[inline(always)]
-    pub fn into_ending(self) -> (Status, Result) {
-        let Self { transfer, room, handling } = self;
-        ending(transfer.into_outcome(), room, &handling)
-    }
-
-    #[inline(always)]
     pub(super) fn wait(self, status: &mut Option<Status>) -> Result {
         finish(self.transfer, self.room, &self.handling, status)
     }

@@ -89,17 +89,12 @@ pub(super) fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) ->
         return (Status::EMPTY, Ok(()));
     }
     let mut requests = mpi.requests.borrow_mut();
-    if let Some(Request { operation: Some(Operation::Receive(_)), recipe: None }) = requests.get(*handle)
+    if let Some(Request { operation: Some(Operation::Receive(receiving)), recipe: None }) = requests.get(*handle)
         && ask != Ask::Look
     {
-        // Anything that needs a drop would keep the request from travelling in registers.
-        match requests.remove(std::mem::take(handle)) {
-            Some(Request { operation: Some(Operation::Receive(receiving)), recipe }) => {
-                std::mem::forget(recipe);
-                return receiving.into_ending();
-            }
-            impossible => std::mem::forget(impossible),
-        }
+        let ending = receiving.ending();
+        requests.discard(std::mem::take(handle));
+        return ending;
     }
     drop(requests);
     conclude_any(mpi, handle, ask)

@@ -149,7 +149,11 @@ impl Server {
         {
             let place = welcome.layout.ranks_on(self.host.id).position(|rank| rank == process.rank);
             let home_core = place.and_then(|place| self.topology.home(place, welcome.local_size as usize));
-            self.links.send(link, &Reply::Welcome(Box::new(Welcome { app_number, home_core, ..welcome.clone() })), None);
+            self.links.send(
+                link,
+                &Reply::Welcome(Box::new(Welcome { app_number, home_core, ..welcome.clone() })),
+                None,
+            );
         }
     }
 
