@@ -50,11 +50,11 @@ fn pack(shares_memory: bool, data: &Buffer, position: usize, frame: &mut [u8]) {
     if shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
 }
 
-/// Short fragments let the receiver start early, and long ones cost less for each byte, so a long stream gets them twice
-/// as long. They are made equal, in whole cache lines, so that no stream ends in a scrap.
-fn fragment_for(limits: &Limits, len: usize) -> usize {
+/// Short fragments let the receiver start while the sender still packs, and long ones cost less for each byte. They are
+/// made equal, in whole cache lines, so that no stream ends in a scrap.
+fn fragment_for(limits: &Limits, data: &Buffer, len: usize) -> usize {
     const FRAGMENTS_IN_LONG_STREAM: usize = 8;
-    let growth = if len < FRAGMENTS_IN_LONG_STREAM * limits.fragment { 1 } else { 2 };
+    let growth = if data.layout().is_some() && len < FRAGMENTS_IN_LONG_STREAM * limits.fragment { 1 } else { 2 };
     let longest = limits.max_frame.min(growth * limits.fragment);
     (len + LINE).div_ceil((len + LINE).div_ceil(longest)).next_multiple_of(LINE).min(longest)
 }
@@ -145,7 +145,7 @@ impl Matcher {
         }
         if let Stage::Streaming { position, end } = &mut send.stage {
             let Some(&limits) = links.limits(to) else { return false };
-            let fragment = fragment_for(&limits, *end);
+            let fragment = fragment_for(&limits, &send.data, *end);
             while position < end {
                 let len = aligned(fragment, &send.data, *position).min(*end - *position);
                 if !links.send(to, kind::DATA, len, |frame| pack(limits.shares_memory, &send.data, *position, frame)) {
@@ -185,7 +185,7 @@ impl Matcher {
             pushed: pushed.into(),
             awaits_match: awaits_match.into(),
         };
-        let fragment = fragment_for(&limits, data.len()).min(limits.max_frame - size_of::<Announce>());
+        let fragment = fragment_for(&limits, &data, data.len()).min(limits.max_frame - size_of::<Announce>());
         let first = if pushed { aligned(fragment, &data, 0).min(data.len()) } else { 0 };
         let front = if key.is_some() { size_of::<Key>() } else { first };
         let sent = links.send(header.to, kind::ANNOUNCE, front + size_of::<Announce>(), |frame| {

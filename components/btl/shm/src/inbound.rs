@@ -9,14 +9,11 @@ use weft_plugin_api::{Host, Pause, Peer, prefetch};
 use crate::baton::{Baton, Found, Side};
 use crate::outbound::{LEFT, MOVED, Outbound};
 use crate::pairing::Pairing;
-use crate::ring::{AWAITED_BYTES, INLINE, Mark, Reader, prefetch_frame};
+use crate::ring::{AWAITED_BYTES, INLINE, LONG_FRAME, Mark, Reader, prefetch_frame};
 use crate::segment::{INBOX, Segment};
 
 /// How many frames in a row one sender gets, before the others are asked.
 const TURN: u32 = 16;
-
-/// A frame of this length may well be part of a stream.
-const LIKELY_FOLLOWED: usize = 8 << 10;
 
 struct FastRing {
     reader: Reader,
@@ -148,7 +145,7 @@ impl Inbound {
                 let bytes = shuttles.unload(mark);
                 prefetch_frame(bytes.as_ptr(), bytes.len());
                 // The writer is the faster side, so what follows can be on its way while this is copied.
-                if bytes.len() >= LIKELY_FOLLOWED {
+                if bytes.len() >= LONG_FRAME {
                     reader.look_at_next();
                     let next = if self.streak > 1 { reader.peek().and_then(|next| shuttles.bytes(next)) } else { None };
                     next.inspect(|next| prefetch_frame(next.as_ptr(), next.len()));

@@ -17,6 +17,10 @@ pub const INLINE: usize = LINE - WORD;
 const RELEASE_EVERY: u32 = SLOTS.div_ceil(8);
 /// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
 const RELEASE_PART: u32 = 8;
+/// A frame of this length is released at once, and may well be part of a stream.
+pub const LONG_FRAME: usize = 8 << 10;
+/// Long frames keep to this much of a ring while its reader keeps up.
+const WARM: u32 = 64 << 10;
 /// How many slots ahead a writer takes lines from the reader, which watches only the next.
 const WRITE_AHEAD: u32 = 16;
 /// How many ahead the reader asks for them, once it knows that it is behind.
@@ -73,6 +77,8 @@ pub struct Mark {
 }
 
 impl Mark {
+    /// With this bit, the bytes are at the start of the ring.
+    const RESTART: u32 = 1 << 22;
     /// With this bit, the bytes are in a shuttle.
     pub const ELSEWHERE: u32 = 1 << 23;
     /// From here on there are none at all.
@@ -91,7 +97,7 @@ impl Mark {
 
     #[inline(always)]
     pub fn bytes(self) -> usize {
-        if self.len < Self::ELSEWHERE { self.len as usize } else { 0 }
+        if self.len < Self::ELSEWHERE { (self.len & !Self::RESTART) as usize } else { 0 }
     }
 }
 
@@ -147,10 +153,10 @@ impl Ring {
         self.slot(position).wrapping_add(LINE - size_of::<ProcessName>()).cast()
     }
 
-    /// Where a frame of `len` bytes at `position` lies, and the position after it.
+    /// Where a frame at `position` lies, and the position after it.
     #[inline(always)]
-    fn place<const SHARED: bool>(&self, position: Position, len: usize) -> (*mut u8, Position) {
-        let slots = position.slots.wrapping_add(1);
+    fn place<const SHARED: bool>(&self, position: Position, mark: Mark) -> (*mut u8, Position) {
+        let (slots, len) = (position.slots.wrapping_add(1), mark.bytes());
         if len <= INLINE - if SHARED { size_of::<ProcessName>() } else { 0 } {
             return (self.slot(position).wrapping_add(WORD), Position { slots, ..position });
         }
@@ -158,7 +164,8 @@ impl Ring {
         let len = len.next_multiple_of(LINE) as u32;
         let offset = position.bytes & (self.bulk_size - 1);
         // A frame never wraps: it skips the ring's end instead.
-        let (offset, skipped) = if offset + len > self.bulk_size { (0, self.bulk_size - offset) } else { (offset, 0) };
+        let restarts = offset + len > self.bulk_size || mark.len & Mark::RESTART != 0;
+        let (offset, skipped) = if restarts { (0, self.bulk_size - offset) } else { (offset, 0) };
         (self.bulk.wrapping_add(offset as usize), Position { slots, bytes: position.bytes.wrapping_add(skipped + len) })
     }
 
@@ -198,12 +205,14 @@ pub struct Writer {
     released: Position,
     /// How many more slots [`Self::reserve_short`] may take.
     allowance: u32,
+    /// The bytes at which it last thought of a restart. Looking takes a line from the reader.
+    looked_at: u32,
 }
 
 impl Writer {
     /// A ring of its own is drained when a writer takes it over.
     pub fn new(ring: Ring) -> Self {
-        Self { ring, next: ring.released(), released: ring.released(), allowance: 0 }
+        Self { ring, next: ring.released(), released: ring.released(), allowance: 0, looked_at: 0 }
     }
 
     pub fn ring(&self) -> Ring {
@@ -249,14 +258,29 @@ impl Writer {
     #[inline(always)]
     pub fn reserve_short(&mut self, mark: Mark) -> Option<Reservation> {
         self.allowance = self.allowance.checked_sub(1)?;
-        let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
+        let (start, end) = self.ring.place::<false>(self.next, mark);
         Some(self.advance(start, end, mark))
+    }
+
+    /// Whether to go back to the start, which is still in the cache, of a ring that has been read to its end.
+    #[inline(always)]
+    fn should_restart(&mut self, len: usize) -> bool {
+        let offset = self.next.bytes & (self.ring.bulk_size - 1);
+        let is_due =
+            len >= LONG_FRAME && offset >= WARM.max(len as u32) && self.next.bytes.wrapping_sub(self.looked_at) >= WARM;
+        is_due && {
+            (self.released, self.looked_at) = (self.ring.released(), self.next.bytes);
+            self.released.bytes == self.next.bytes
+        }
     }
 
     /// Reserves in a ring that has no other writer.
     #[inline(always)]
-    pub fn reserve(&mut self, mark: Mark) -> Option<Reservation> {
-        let (start, end) = self.ring.place::<false>(self.next, mark.bytes());
+    pub fn reserve(&mut self, mut mark: Mark) -> Option<Reservation> {
+        if self.should_restart(mark.bytes()) {
+            mark.len |= Mark::RESTART;
+        }
+        let (start, end) = self.ring.place::<false>(self.next, mark);
         self.fits(end).then(|| {
             if end.bytes != self.next.bytes && !mark.bytes().is_multiple_of(LINE) {
                 // A last line that is only partly written has to be fetched first.
@@ -276,7 +300,7 @@ impl Writer {
             // Others may have gone round 2³² bytes since this writer looked, so its last look says nothing.
             self.released = ring.released();
             let at = Position::from_word(taken.load(Ordering::Relaxed));
-            let (start, end) = ring.place::<true>(at, mark.bytes());
+            let (start, end) = ring.place::<true>(at, mark);
             if !self.fits(end) && taken.load(Ordering::Relaxed) == at.word() {
                 return None;
             }
@@ -355,12 +379,13 @@ impl Reader {
     /// is due after them.
     #[inline(always)]
     pub fn take<const SHARED: bool>(&mut self, mark: Mark) -> (&[u8], bool) {
-        let (start, end) = self.ring.place::<SHARED>(self.next, mark.bytes());
+        let (start, end) = self.ring.place::<SHARED>(self.next, mark);
         if end.bytes != self.next.bytes {
             prefetch_frame(start, mark.bytes());
         }
         self.next = end;
-        let due = end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART
+        let due = mark.bytes() >= LONG_FRAME
+            || end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART
             || end.slots.wrapping_sub(self.released.slots) >= RELEASE_EVERY;
         // SAFETY: `place` keeps it inside the ring, and writers leave it alone until it is released.
         (unsafe { std::slice::from_raw_parts(start, mark.bytes()) }, due)
