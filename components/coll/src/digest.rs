@@ -83,6 +83,11 @@ impl Digest {
         self.0 >> 57
     }
 
+    #[inline]
+    pub fn is_gather(self) -> bool {
+        [Kind::Gather, Kind::Gatherv].iter().any(|kind| *kind as u64 == self.call() >> 2)
+    }
+
     /// A hash that is never zero.
     #[inline]
     pub fn brief(self) -> u8 {

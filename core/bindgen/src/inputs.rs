@@ -48,24 +48,30 @@ impl Export<'_> {
         );
     }
 
-    /// An argument that the engine reads once it knows the length.
+    /// An argument that the engine reads once it knows the length, or block by block.
     fn bind_by_length(&self, parameter: &Parameter, body: &mut Body) {
         let name = &parameter.name;
         let (value, absent) = match &parameter.uses[..] {
             [counts, displacements, datatypes] => {
                 let list = |name: &str| match self.named(name) {
-                    list if list.shape == Shape::Scalar => format!("vec![{}]", self.owned(list)),
-                    list => self.array(list, "length"),
+                    list if list.shape == Shape::Scalar => self.owned(list),
+                    list => {
+                        let element = self.element_type(&list.kind);
+                        format!(
+                            "{}?",
+                            self.convert(list, &format!("load_element::<{element}>(c_{name}, number, {name:?})?"))
+                        )
+                    }
                 };
                 let fields = format!("{}, {}, {}", list(counts), list(displacements), list(datatypes));
-                (format!("blocks::<Abi>(c_{name}, {name:?}, {fields})?"), "IN_PLACE")
+                (format!("block::<Abi>(c_{name}, {name:?}, {fields})?"), "IN_PLACE")
             }
-            _ => (self.array(parameter, "length"), "UNWEIGHTED"),
+            _ => (self.array(parameter, "number"), "UNWEIGHTED"),
         };
         let view = format!("&held_{name} as &dyn Fn(usize) -> Result<_>");
         let view = if parameter.optional { format!("(c_{name} != Abi::{absent}).then_some({view})") } else { view };
         body.before +=
-            &format!("let held_{name} = |length: usize| -> Result<_> {{ Ok({value}) }};\nlet {name} = {view};\n");
+            &format!("let held_{name} = |number: usize| -> Result<_> {{ Ok({value}) }};\nlet {name} = {view};\n");
     }
 
     /// An `inout` argument.

@@ -1,5 +1,8 @@
 //! The collectives on boards that only move data.
 
+use std::future::poll_fn;
+use std::task::Poll;
+
 use weft_plugin_api::{Buffer, Region, prefetch};
 
 use super::Session;
@@ -120,12 +123,10 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
     let table = (1 + readers.len()) * WORD;
     let posted = outgoing.clone().filter(|block| !is_long(block));
     let len = posted.fold(table, |end, block| start_after(end, block.len() >= WORTH_ALIGNING) + block.len());
-    let mut needs_messages = false;
     let fill = |room: Region| {
         let mut end = table;
         for (index, block) in outgoing.enumerate() {
             if is_long(&block) {
-                needs_messages = true;
                 put_word(room, 1 + index, end | BY_MESSAGE);
             } else {
                 let aligned = block.len() >= WORTH_ALIGNING;
@@ -139,8 +140,18 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
         Ok(())
     };
     let step = session.post(len, fill).await?;
+    // The long blocks start now, or those that arrive during the step would be copied twice.
+    let has_long = |side: Side<'_>| side.ranks().any(|rank| side.block(rank).is_some_and(|block| is_long(&block)));
+    let mut messages = None;
+    if has_long(send) || has_long(receive) {
+        let mut rest = Box::pin(messages::exchange_where(host, send, receive, &is_long));
+        match poll_fn(|context| Poll::Ready(rest.as_mut().poll(context))).await {
+            Poll::Ready(result) => result?,
+            Poll::Pending => messages = Some(rest),
+        }
+    }
     match (send.block(host.rank), receive.block(host.rank)) {
-        (Some(from), Some(to)) if is_long(&from) && is_long(&to) => needs_messages = true,
+        (Some(from), Some(to)) if is_long(&from) && is_long(&to) => {}
         (from, to) => host.copy_own(from, to)?,
     }
     if let Side::All(_) = receive {
@@ -151,27 +162,30 @@ pub(crate) async fn exchange(session: Session<'_>, send: Side<'_>, receive: Side
         if let Side::One(..) = receive {
             session.await_post(from, step).await?;
         }
-        needs_messages |= take_block(session, from, step, &receive.block(from).unwrap_or(Buffer::EMPTY))?;
+        take_block(session, from, step, &receive.block(from).unwrap_or(Buffer::EMPTY))?;
     }
     session.release();
-    if needs_messages { Box::pin(messages::exchange_where(host, send, receive, &is_long)).await } else { Ok(()) }
+    match messages {
+        Some(rest) => rest.await,
+        None => Ok(()),
+    }
 }
 
-/// Says whether the block comes as a message instead.
+/// Leaves a block that comes as a message.
 #[inline]
-fn take_block(session: Session<'_>, from: usize, step: u64, block: &Buffer) -> Result<bool> {
+fn take_block(session: Session<'_>, from: usize, step: u64, block: &Buffer) -> Result {
     let (host, readers) = (session.host, word(session, from, step, 0)?);
     let (index, table) = (host.rank.saturating_sub(readers >> 16), (1 + (readers & 0xffff)) * WORD);
     let start = if index == 0 { table } else { word(session, from, step, index)? & !(BY_MESSAGE | ALIGNED) };
     let end = word(session, from, step, 1 + index)?;
     if end & BY_MESSAGE != 0 {
         return match block.len() > session.block_limit() {
-            true => Ok(true),
+            true => Ok(()),
             false => Err(host.comm.wrong_len(Cause::TooLong, host.member(from), "many more", block.len())),
         };
     }
     let (start, end) = (start_after(start, end & ALIGNED != 0), end & !ALIGNED);
     host.comm.compare_lens(host.member(from), end.wrapping_sub(start), block.len())?;
     session.part(from, step, start, block.len())?.unpack_into(block, 0);
-    Ok(false)
+    Ok(())
 }

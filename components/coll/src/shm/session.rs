@@ -79,10 +79,11 @@ impl<'a> Session<'a> {
         if self.host.crowded { self.chunk() } else { self.chunk().min(early).min(LONGEST_STAGE) }
     }
 
-    /// The longest block that an exchange posts, beside its entry in the table.
+    /// The longest block that an exchange posts, beside its entry in the table. In a gather it has a step to itself.
     #[inline]
     pub fn block_limit(self) -> usize {
-        let fits = self.board.share.saturating_sub(2 * size_of::<u32>() + LINE);
+        let room = if self.host.comm.agreement.digest().is_gather() { self.board.capacity } else { self.board.share };
+        let fits = room.saturating_sub(2 * size_of::<u32>() + LINE);
         if self.host.crowded { fits } else { fits.min(self.tuning().block) }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use weft_engine::args::Blocks;
+use weft_engine::args::Block;
 use weft_engine::{Address, Aint, Class, Count, Data, Datatype, Error, Process, Result};
 
 use crate::face::Face;
@@ -29,14 +29,15 @@ pub fn plain_address<F: Face>(address: usize) -> Option<Address> {
     (address != 0 && address != F::IN_PLACE).then_some(Address(address))
 }
 
-pub fn blocks<F: Face>(
+#[inline(always)]
+pub fn block<F: Face>(
     address: usize,
     name: &str,
-    counts: Vec<Count>,
-    displacements: Vec<Aint>,
-    datatypes: Vec<Rc<Datatype>>,
-) -> Result<Blocks> {
-    Ok(Blocks { address: not_in_place::<F>(address, name)?, counts, displacements, datatypes })
+    count: Count,
+    displacement: Aint,
+    datatype: Rc<Datatype>,
+) -> Result<Block> {
+    Ok(Block { address: not_in_place::<F>(address, name)?, count, displacement, datatype })
 }
 
 #[inline(always)]

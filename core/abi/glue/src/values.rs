@@ -72,6 +72,13 @@ pub unsafe fn load<C: Word>(pointer: usize, name: &str) -> Result<i64> {
     Ok(unsafe { (pointer as *const C).read() }.widen())
 }
 
+#[inline]
+pub unsafe fn load_element<C: Word>(array: usize, index: usize, name: &str) -> Result<i64> {
+    non_null(array, name)?;
+    // SAFETY: passed on.
+    unsafe { load::<C>(array + index * size_of::<C>(), name) }
+}
+
 /// The pointer was checked with [`non_null`] before the call.
 #[inline]
 pub unsafe fn store<C: Word>(pointer: usize, value: i64) {

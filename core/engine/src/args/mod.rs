@@ -16,16 +16,16 @@ pub type Lazy<'a, T> = &'a dyn Fn() -> Result<T>;
 /// An array that is read once the engine gives its length.
 pub type Array<'a, T> = &'a dyn Fn(usize) -> Result<Vec<T>>;
 
-/// The arguments of a `v` or `w` collective, read once the engine gives the number of blocks.
-pub type LazyBlocks<'a> = &'a dyn Fn(usize) -> Result<Blocks>;
+/// The arguments of a `v` or `w` collective, read one block at a time: only the engine knows their number.
+pub type LazyBlocks<'a> = &'a dyn Fn(usize) -> Result<Block>;
 
-pub struct Blocks {
+pub struct Block {
+    /// Of the whole buffer.
     pub address: Address,
-    pub counts: Vec<Count>,
-    /// As the user gave them: in elements for a `v` collective, and in bytes for a `w` one.
-    pub displacements: Vec<Aint>,
-    /// One for a `v` collective, and one for each block for a `w` one.
-    pub datatypes: Vec<Rc<Datatype>>,
+    pub count: Count,
+    /// As the user gave it: in elements for a `v` collective, and in bytes for a `w` one.
+    pub displacement: Aint,
+    pub datatype: Rc<Datatype>,
 }
 
 // The user's callbacks. None of them lets go of the lock: its caller does.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use weft_coll::Blocks;
 use weft_plugin_api::Buffer;
 
-use crate::args::LazyBlocks;
+use crate::args::{Block, LazyBlocks};
 use crate::{Address, Comm, Count, Data, Datatype, Process, Result};
 
 /// `number` blocks, of which `first` describes one.
@@ -28,28 +28,26 @@ pub(super) fn listed(
     in_bytes: bool,
     name: &str,
 ) -> Result<Blocks> {
-    let given = blocks(number)?;
-    let mut total: isize = 0;
-    let block = |index: usize| {
-        let (count, datatype) = (given.counts[index], &given.datatypes[if in_bytes { index } else { 0 }]);
+    let (mut list, mut total) = (Vec::with_capacity(number), 0_isize);
+    for index in 0..number {
+        let Block { address, count, displacement, datatype } = blocks(index)?;
         if count == 0 {
-            return Ok(Buffer::EMPTY);
+            list.push(Buffer::EMPTY);
+            continue;
         }
-        let offset = given.displacements[index].checked_mul(if in_bytes { 1 } else { datatype.map().extent() });
-        let Some(offset) = offset else {
+        let Some(offset) = displacement.checked_mul(if in_bytes { 1 } else { datatype.map().extent() }) else {
             fail!(Arg, "the displacement of block {index} of {name} does not fit in 63 bits")
         };
-        if given.address.0 == 0 && !in_bytes {
+        if address.0 == 0 && !in_bytes {
             // Only a datatype of absolute addresses tells `MPI_BOTTOM` from a null buffer here.
-            elements(mpi, given.address, count, datatype, name)?;
+            elements(mpi, address, count, &datatype, name)?;
         }
-        let address = Address(given.address.0.wrapping_add_signed(offset));
-        let buffer = elements(mpi, address, count, datatype, name)?.buffer();
+        let buffer = elements(mpi, Address(address.0.wrapping_add_signed(offset)), count, &datatype, name)?.buffer();
         total = total.saturating_add_unsigned(buffer.len());
         ensure!(total < isize::MAX, Count, "the blocks of {name} do not fit in 63 bits");
-        Ok(buffer)
-    };
-    (0..number).map(block).collect::<Result<_>>().map(Blocks::listed)
+        list.push(buffer);
+    }
+    Ok(Blocks::listed(list))
 }
 
 /// Part of a buffer argument, whose extent the engine has worked out from the other arguments.
