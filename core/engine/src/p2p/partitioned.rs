@@ -2,7 +2,8 @@
 //!
 //! The nth send and the nth receive that are initialised between two ranks with one tag form a pair, and both
 //! derive its context from n. So a pair needs no handshake. Each run of partitions that is marked ready travels as
-//! one message, stamped with its place in the buffer, and the two sides may cut the buffer differently.
+//! one message, which short runs in a row share. It is stamped with its place in the buffer, so the two sides may cut
+//! the buffer differently.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ use crate::{Address, Comm, Data, Datatype, Handle, Info, Process, Rank, Request,
 
 /// Marks the stamp of the run that ends the send buffer, which may be shorter than the receive buffer.
 const LAST: u64 = 1 << 63;
+const WORTH_A_MESSAGE: usize = 16 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Side {
@@ -43,6 +45,8 @@ pub(crate) struct Partitioned {
     /// For each partition, how many bytes have yet to arrive, or for a sender 1 until it is ready.
     missing: RefCell<Vec<usize>>,
     unready: Cell<usize>,
+    /// Bytes that are ready, and wait for the next to join them until the next turn of progress.
+    held: Cell<(usize, usize)>,
     sending: RefCell<Vec<Transfer>>,
 }
 
@@ -78,7 +82,8 @@ impl Partitioned {
     }
 
     async fn send_round(self: Rc<Self>) -> Result {
-        self.comm.runtime().until(|| self.unready.get() == 0).await;
+        let all_sent = || self.send_held().map(|()| self.unready.get() == 0);
+        self.comm.runtime().until_some(|| Some(all_sent()).filter(|sent| !matches!(sent, Ok(false)))).await?;
         if self.data.bytes() == 0 {
             // The receiver still learns that all is ready.
             self.send_bytes(0, 0)?;
@@ -148,12 +153,23 @@ impl Partitioned {
         missing[run.clone()].fill(0);
         drop(missing);
         let size = self.partition_bytes();
-        if size > 0 {
-            self.send_bytes(run.start * size, run.len() * size)?;
+        if self.held.get().1 != run.start * size {
+            self.send_held()?;
+            self.held.set((run.start * size, run.start * size));
         }
+        let (start, end) = (self.held.get().0, run.end * size);
+        self.held.set((start, end));
         self.unready.update(|unready| unready - run.len());
+        if self.unready.get() == 0 || end - start >= WORTH_A_MESSAGE {
+            self.send_held()?;
+        }
         self.comm.runtime().note_activity();
         Ok(())
+    }
+
+    fn send_held(&self) -> Result {
+        let (start, end) = self.held.take();
+        if start < end { self.send_bytes(start, end - start) } else { Ok(()) }
     }
 
     fn send_bytes(&self, start: usize, len: usize) -> Result {
@@ -229,6 +245,7 @@ fn init(
         data,
         partitions,
         round: Cell::new(0),
+        held: Cell::default(),
         missing: RefCell::new(missing),
         unready: Cell::new(0),
         sending: RefCell::default(),
