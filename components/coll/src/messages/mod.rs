@@ -74,7 +74,8 @@ async fn recut(circle: Circle<'_>, from: (&Cuts, Region), to: (&Cuts, Region)) -
 
 /// The nth block sent to a rank meets its nth receive from this one.
 pub(crate) async fn neighbours(circle: Circle<'_>, sends: &[(usize, Buffer)], receives: &[(usize, Buffer)]) -> Result {
-    let mut batch: Batch = receives.iter().map(|(from, block)| circle.start_receive(*from, block)).collect();
-    batch.extend(sends.iter().filter_map(|(to, block)| circle.start_send(*to, block)));
+    // The sends travel while the receives are posted.
+    let mut batch: Batch = sends.iter().filter_map(|(to, block)| circle.start_send(*to, block)).collect();
+    batch.extend(receives.iter().map(|(from, block)| circle.start_receive(*from, block)));
     finish_all(circle, batch).await
 }
