@@ -96,7 +96,7 @@ impl Communicator {
     }
 
     /// Runs a collective to its end.
-    #[inline(always)]
+    #[inline(never)]
     pub fn run(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
         let Some((short, begun)) = self.begin_short(collective, form) else {
             return self.run_in_steps(collective, form);

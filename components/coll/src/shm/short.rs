@@ -1,7 +1,7 @@
 //! The collectives that take one step: each rank posts what it gives, and reads what it needs.
 //!
-//! Their time is mostly overhead, so the moves are plain functions that inline into each MPI call. Only a rank that has
-//! to wait pays for a future.
+//! Their time is mostly overhead, so the moves are plain functions that inline into one. Only a rank that has to wait
+//! pays for a future.
 
 use std::ops::Range;
 
