@@ -60,7 +60,7 @@ pub fn check(open: &Opener) -> Result<()> {
             let (exposed, local) = (Memory::new(original.clone()), Memory::new(vec![GUARD; len + 2]));
             let Some(key) = job.btl(far).expose(back, exposed.0, purpose).into_option() else { continue };
             job.send(far, 0, Label(0), b"the key")?;
-            job.expect(0, far, Label(0), b"the key")?;
+            job.expect(far, 0, Label(0), b"the key")?;
             let remote = Remote { endpoint, key, offset };
             if complete(&mut job, |btl, receipt| btl.get(remote, local.part(1, len), receipt))? {
                 let wanted = [&[GUARD], &original[offset..][..len], &[GUARD]].concat();
