@@ -1,9 +1,10 @@
 //! The thread that moves frames while the program computes. It starts when something first needs it.
 
+use std::io;
 use std::mem::MaybeUninit;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::{Arc, Barrier};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -65,9 +66,7 @@ impl Runtime {
     fn start_helper(&self) -> Helper {
         let (signals, turns, runtime) = (Arc::<Signals>::default(), self.turns.clone(), Borrowed(self));
         let shared = signals.clone();
-        let spawned = without_signals(|| {
-            thread::Builder::new().name("weft-helper".into()).spawn(move || watch(&runtime, &shared, &turns))
-        });
+        let spawned = start_thread("weft-helper", move || watch(&runtime, &shared, &turns));
         let thread = spawned.unwrap_or_else(|cause| self.directory.fail(&format!("cannot start a thread: {cause}")));
         Helper { thread, signals }
     }
@@ -121,8 +120,21 @@ fn watch(runtime: &Borrowed, signals: &Signals, turns: &AtomicU32) {
     }
 }
 
+/// Returns once the thread runs. Starting takes memory, and glibc aborts unreported if the program has used it up since.
+pub(crate) fn start_thread(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let started = Arc::new(Barrier::new(2));
+    let shared = started.clone();
+    let run = move || {
+        shared.wait();
+        work();
+    };
+    let thread = without_signals(|| thread::Builder::new().name(name.into()).spawn(run))?;
+    started.wait();
+    Ok(thread)
+}
+
 /// A thread inherits its maker's mask, and the program's signals belong to the program's threads.
-pub(crate) fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
+fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
     let (mut blocked, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     unsafe {

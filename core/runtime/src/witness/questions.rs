@@ -7,12 +7,12 @@ use std::cell::Cell;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
 use rustix::event::{EventfdFlags, eventfd};
 use weft_bootstrap::Bootstrap;
 
-use crate::helper::without_signals;
+use crate::helper::start_thread;
 use crate::{Runtime, lock};
 
 /// So that a flood cannot hold up an answer.
@@ -63,8 +63,7 @@ fn start(launcher: &dyn Bootstrap, answer: fn()) -> Option<(JoinHandle<()>, Arc<
             answer();
         }
     };
-    let thread = without_signals(|| thread::Builder::new().name("weft-status".into()).spawn(listen));
-    Some((thread.ok()?, bell))
+    Some((start_thread("weft-status", listen).ok()?, bell))
 }
 
 impl Runtime {
