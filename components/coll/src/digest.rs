@@ -70,7 +70,7 @@ impl Digest {
     }
 
     pub fn root(self) -> Option<u64> {
-        let has_counts = [Kind::Allgatherv, Kind::ReduceScatter].iter().any(|kind| *kind as u64 == self.call() >> 2);
+        let has_counts = self.is_of([Kind::Allgatherv, Kind::ReduceScatter]);
         (self.0 >> 34 & ROOT_MASK).checked_sub(1).filter(|_| !has_counts)
     }
 
@@ -84,8 +84,13 @@ impl Digest {
     }
 
     #[inline]
+    fn is_of(self, kinds: [Kind; 2]) -> bool {
+        kinds.iter().any(|kind| *kind as u64 == self.call() >> 2)
+    }
+
+    #[inline]
     pub fn is_gather(self) -> bool {
-        [Kind::Gather, Kind::Gatherv].iter().any(|kind| *kind as u64 == self.call() >> 2)
+        self.is_of([Kind::Gather, Kind::Gatherv])
     }
 
     /// A hash that is never zero.

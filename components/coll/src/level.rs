@@ -31,8 +31,8 @@ pub(crate) async fn bcast(circle: Circle<'_>, data: &Buffer, root: usize) -> Res
 
 /// Whether blocks that are all `len` bytes are better passed on by other ranks.
 #[inline]
-fn relayed(circle: Circle<'_>, chooser: Chooser, len: Option<usize>) -> Option<usize> {
-    len.filter(|len| circle.board().is_none() && circle.choose(chooser, len * circle.size) == Algorithm::Logarithmic)
+pub(crate) fn is_relayed(circle: Circle<'_>, chooser: Chooser, len: usize) -> bool {
+    circle.board().is_none() && circle.choose(chooser, len.saturating_mul(circle.size)) == Algorithm::Logarithmic
 }
 
 /// `len` is the size of every block, if all ranks know it.
@@ -52,7 +52,7 @@ pub(crate) async fn gather(
     root: usize,
     len: Option<usize>,
 ) -> Result {
-    match relayed(circle, Chooser::Gather, len) {
+    match len.filter(|&len| is_relayed(circle, Chooser::Gather, len)) {
         Some(len) => Box::pin(rooted::gather_by_tree(circle, own, all, root, len)).await,
         None => exchange(circle, Side::one(root, own), Side::all(all), len).await,
     }
@@ -66,7 +66,7 @@ pub(crate) async fn scatter(
     root: usize,
     len: Option<usize>,
 ) -> Result {
-    match relayed(circle, Chooser::Scatter, len) {
+    match len.filter(|&len| is_relayed(circle, Chooser::Scatter, len)) {
         Some(len) => Box::pin(rooted::scatter_by_tree(circle, all, own, root, len)).await,
         None => exchange(circle, Side::all(all), Side::one(root, own), len).await,
     }
@@ -74,7 +74,7 @@ pub(crate) async fn scatter(
 
 #[inline]
 pub(crate) async fn alltoall(circle: Circle<'_>, send: &Blocks, receive: &Blocks) -> Result {
-    match relayed(circle, Chooser::Alltoall, receive.regular_len()) {
+    match receive.regular_len().filter(|&len| is_relayed(circle, Chooser::Alltoall, len)) {
         Some(len) => Box::pin(symmetric::alltoall_by_relay(circle, send, receive, len)).await,
         None => exchange(circle, Side::All(send), Side::All(receive), receive.regular_len()).await,
     }

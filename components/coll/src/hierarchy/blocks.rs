@@ -9,13 +9,13 @@ use crate::memory::Bytes;
 use crate::messages::slots::{self, SLOT, Slots};
 use crate::messages::{rooted, zeroed};
 use crate::places::Levels;
-use crate::tuning::{Algorithm, Chooser};
+use crate::tuning::Chooser;
 use crate::{Result, level};
 
 /// Whether blocks of `len` bytes, or else their slots, are passed on by other ranks.
 #[inline]
 fn relayed(all: Circle<'_>, chooser: Chooser, len: Option<usize>) -> bool {
-    all.board().is_none() && all.choose(chooser, len.unwrap_or(SLOT).saturating_mul(all.size)) == Algorithm::Logarithmic
+    level::is_relayed(all, chooser, len.unwrap_or(SLOT))
 }
 
 /// `len` is the size of every block, if all ranks know it.
