@@ -13,7 +13,7 @@ pub struct Blocks(Shape);
 #[derive(Clone)]
 enum Shape {
     Regular { first: Buffer, stride: isize, number: usize },
-    Listed(Vec<Buffer>),
+    Listed { blocks: Vec<Buffer>, longest: usize },
 }
 
 impl Blocks {
@@ -26,8 +26,15 @@ impl Blocks {
         Self(Shape::Regular { first, stride, number })
     }
 
+    #[inline]
     pub fn listed(blocks: Vec<Buffer>) -> Self {
-        Self(Shape::Listed(blocks))
+        Self(Shape::Listed { longest: blocks.iter().map(Buffer::len).fold(0, usize::max), blocks })
+    }
+
+    /// The same block, `number` times.
+    #[inline]
+    pub fn repeated(first: Buffer, number: usize) -> Self {
+        Self(Shape::Regular { first, stride: 0, number })
     }
 
     /// `number` equal parts of `whole`.
@@ -44,7 +51,7 @@ impl Blocks {
     pub(crate) fn number(&self) -> usize {
         match &self.0 {
             Shape::Regular { number, .. } => *number,
-            Shape::Listed(blocks) => blocks.len(),
+            Shape::Listed { blocks, .. } => blocks.len(),
         }
     }
 
@@ -53,14 +60,30 @@ impl Blocks {
     pub(crate) fn regular_len(&self) -> Option<usize> {
         match &self.0 {
             Shape::Regular { first, .. } => Some(first.len()),
-            Shape::Listed(_) => None,
+            Shape::Listed { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn longest(&self) -> usize {
+        match &self.0 {
+            Shape::Regular { first, .. } => first.len(),
+            Shape::Listed { longest, .. } => *longest,
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len_of(&self, index: usize) -> usize {
+        match &self.0 {
+            Shape::Regular { first, .. } => first.len(),
+            Shape::Listed { blocks, .. } => blocks[index].len(),
         }
     }
 
     #[inline(always)]
     pub fn block(&self, index: usize) -> Buffer {
         match &self.0 {
-            Shape::Listed(blocks) => blocks[index].clone(),
+            Shape::Listed { blocks, .. } => blocks[index].clone(),
             Shape::Regular { first, stride, number } => {
                 assert!(index < *number);
                 let base = first.base().wrapping_offset(stride.wrapping_mul(index as isize));
@@ -79,7 +102,7 @@ impl Blocks {
     pub(crate) fn cuts(&self) -> Cuts {
         match &self.0 {
             Shape::Regular { first, number, .. } => Cuts::even(first.len(), *number),
-            Shape::Listed(blocks) => Cuts::of_lens(blocks.iter().map(Buffer::len)),
+            Shape::Listed { blocks, .. } => Cuts::of_lens(blocks.iter().map(Buffer::len)),
         }
     }
 
@@ -172,47 +195,6 @@ impl Cuts {
 pub(crate) fn pieces(total: usize, step: usize) -> impl Iterator<Item = Range<usize>> {
     let piece = move |start: usize| start..total.min(start + step);
     std::iter::successors(Some(piece(0)), move |last| (last.end < total).then(|| piece(last.end)))
-}
-
-/// Whom a rank sends to, or receives from, in an exchange where each block has one reader.
-#[derive(Clone, Copy)]
-pub(crate) enum Side<'a> {
-    Nobody,
-    One(usize, &'a Buffer),
-    All(&'a Blocks),
-    /// Sends the same data to this many ranks.
-    Same(usize, &'a Buffer),
-}
-
-impl<'a> Side<'a> {
-    #[inline]
-    pub fn one(rank: usize, buffer: Option<&'a Buffer>) -> Self {
-        buffer.map_or(Self::Nobody, |buffer| Self::One(rank, buffer))
-    }
-
-    #[inline]
-    pub fn all(blocks: Option<&'a Blocks>) -> Self {
-        blocks.map_or(Self::Nobody, Self::All)
-    }
-
-    #[inline]
-    pub fn ranks(self) -> Range<usize> {
-        match self {
-            Self::Nobody => 0..0,
-            Self::One(rank, _) => rank..rank + 1,
-            Self::All(blocks) => 0..blocks.number(),
-            Self::Same(number, _) => 0..number,
-        }
-    }
-
-    #[inline(always)]
-    pub fn block(self, rank: usize) -> Option<Buffer> {
-        self.ranks().contains(&rank).then(|| match self {
-            Self::Nobody => Buffer::EMPTY,
-            Self::One(_, buffer) | Self::Same(_, buffer) => buffer.clone(),
-            Self::All(blocks) => blocks.block(rank),
-        })
-    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::circle::Circle;
 use crate::digest::Digest;
 use crate::memory::Bytes;
 use crate::shm::Short;
-use crate::{Blocks, Communicator, Cuts, Form, Kind, Reducer, Result, hierarchy, inter, messages};
+use crate::{Blocks, Communicator, Cuts, Form, Kind, Reducer, Result, hierarchy, inter, level};
 
 /// The root, as this rank names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,10 +67,10 @@ pub enum Call {
         receive: Buffer,
         by: Reducer,
     },
-    /// Blocks with their ranks. The nth block sent to a rank meets its nth receive from this one.
+    /// Along the communicator's [`crate::Graph`].
     Neighbours {
-        sends: Vec<(usize, Buffer)>,
-        receives: Vec<(usize, Buffer)>,
+        send: Blocks,
+        receive: Blocks,
     },
 }
 
@@ -172,7 +172,10 @@ impl Collective {
                 }
                 Ok(())
             }
-            Call::Neighbours { sends, receives } => Box::pin(messages::neighbours(all, sends, receives)).await,
+            Call::Neighbours { send, receive } => {
+                let gathers = matches!(self.kind, Kind::NeighborAllgather | Kind::NeighborAllgatherv);
+                level::neighbours(all, send, receive, gathers).await
+            }
         }
     }
 }

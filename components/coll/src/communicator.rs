@@ -15,7 +15,7 @@ use crate::memory::Scratch;
 use crate::places::Places;
 use crate::shm::{Board, Pool, Posts, Short};
 use crate::tuning::Tuning;
-use crate::{Call, Collective, Form, Result};
+use crate::{Collective, Form, Graph, Result};
 
 /// The `coll` framework of one instance.
 pub struct Framework {
@@ -35,6 +35,8 @@ pub struct Communicator {
     pub(crate) team: Team,
     pub(crate) remote: Option<Rc<Members>>,
     pub(crate) places: Rc<Places>,
+    /// Empty without a topology.
+    pub(crate) graph: Rc<Graph>,
     pub(crate) agreement: Agreement,
     pub(crate) scratch: Scratch,
     /// Shared with the ranks on this host.
@@ -50,13 +52,20 @@ pub struct Communicator {
 
 impl Communicator {
     /// Needs no communication. `team`'s context is for collectives alone.
-    pub fn new(framework: Rc<Framework>, runtime: Rc<Runtime>, team: Team, remote: Option<Rc<Members>>) -> Rc<Self> {
+    pub fn new(
+        framework: Rc<Framework>,
+        runtime: Rc<Runtime>,
+        team: Team,
+        remote: Option<Rc<Members>>,
+        graph: Graph,
+    ) -> Rc<Self> {
         let places = Rc::new(Places::new(&runtime, &team, framework.tuning.hierarchy));
-        Self::at(places, framework, runtime, team, remote)
+        Self::at(places, graph.into(), framework, runtime, team, remote)
     }
 
     fn at(
         places: Rc<Places>,
+        graph: Rc<Graph>,
         framework: Rc<Framework>,
         runtime: Rc<Runtime>,
         team: Team,
@@ -71,6 +80,7 @@ impl Communicator {
             team,
             remote,
             places,
+            graph,
             scratch: Scratch::default(),
             board: OnceCell::new(),
             until_board: Cell::new(until_board),
@@ -86,7 +96,14 @@ impl Communicator {
     pub fn fork(&self, number: u64) -> Rc<Self> {
         const FORK: u64 = u64::from_be_bytes(*b"collfork");
         let team = Team { context: derive_context(self.team.context, &[FORK, number]), ..self.team.clone() };
-        Self::at(self.places.clone(), self.framework.clone(), self.runtime.clone(), team, self.remote.clone())
+        Self::at(
+            self.places.clone(),
+            self.graph.clone(),
+            self.framework.clone(),
+            self.runtime.clone(),
+            team,
+            self.remote.clone(),
+        )
     }
 
     /// Takes the next place in the order. A collective does so when it is called, not when it is first polled.
@@ -183,14 +200,10 @@ impl Communicator {
         }
     }
 
-    /// Whether the boards are to be set up before `call`. Neighbourhood collectives never use them.
+    /// Counts a collective, and says whether the boards are to be set up before it.
     #[inline]
-    fn board_is_due(&self, call: &Call) -> bool {
-        let Some(left) = self.until_board.get().filter(|_| !matches!(call, Call::Neighbours { .. })) else {
-            return false;
-        };
-        self.until_board.set(left.checked_sub(1));
-        left == 0
+    fn board_is_due(&self) -> bool {
+        self.until_board.replace(self.until_board.get().and_then(|left| left.checked_sub(1))) == Some(0)
     }
 }
 
@@ -209,7 +222,7 @@ impl Turn {
         }
         comm.agreement.begin(self.number, collective.digest(form, comm.remote.is_some()), form);
         let mut result = Ok(());
-        if comm.board_is_due(&collective.call) {
+        if comm.board_is_due() {
             result = Box::pin(Board::set_up(comm)).await;
         }
         if result.is_ok() {

@@ -70,7 +70,7 @@ impl Digest {
     }
 
     pub fn root(self) -> Option<u64> {
-        let has_counts = self.is_of([Kind::Allgatherv, Kind::ReduceScatter]);
+        let has_counts = [Kind::Allgatherv as u64, Kind::ReduceScatter as u64].contains(&(self.call() >> 2));
         (self.0 >> 34 & ROOT_MASK).checked_sub(1).filter(|_| !has_counts)
     }
 
@@ -81,16 +81,6 @@ impl Digest {
     /// The kind and the form.
     pub fn call(self) -> u64 {
         self.0 >> 57
-    }
-
-    #[inline]
-    fn is_of(self, kinds: [Kind; 2]) -> bool {
-        kinds.iter().any(|kind| *kind as u64 == self.call() >> 2)
-    }
-
-    #[inline]
-    pub fn is_gather(self) -> bool {
-        self.is_of([Kind::Gather, Kind::Gatherv])
     }
 
     /// A hash that is never zero.

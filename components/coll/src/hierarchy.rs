@@ -48,7 +48,7 @@ pub(crate) async fn barrier(all: Circle<'_>) -> Result {
     let Some(levels) = &all.comm.places.levels else { return level::barrier(all).await };
     Box::pin(async move {
         let (host, nothing) = (Circle::host(all.comm), Buffer::EMPTY);
-        let everyone = (host.rank == 0).then(|| Blocks::listed(vec![Buffer::EMPTY; host.size]));
+        let everyone = (host.rank == 0).then(|| Blocks::repeated(Buffer::EMPTY, host.size));
         level::gather(host, Some(&nothing), everyone.as_ref(), 0, Some(0)).await?;
         if let Some(leaders) = among(all, &levels.leaders) {
             level::barrier(leaders).await?;

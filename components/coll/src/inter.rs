@@ -2,11 +2,11 @@
 
 use weft_plugin_api::{Buffer, Region};
 
-use crate::blocks::Side;
 use crate::circle::Circle;
 use crate::messages::exchange;
 use crate::messages::slots::{self, SLOT, Slots};
 use crate::places::Roster;
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
 use crate::{Blocks, Call, Communicator, Reducer, Result, Root, hierarchy};
 

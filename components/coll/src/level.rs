@@ -4,11 +4,12 @@
 
 use weft_plugin_api::{Buffer, Region};
 
-use crate::blocks::{Blocks, Cuts, Side};
+use crate::blocks::{Blocks, Cuts};
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::messages::{self, reduction, rooted, symmetric};
-use crate::shm::{self, Session};
+use crate::shm::{self, Readers, Session};
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
 use crate::{Reducer, Result};
 
@@ -37,10 +38,18 @@ pub(crate) fn is_relayed(circle: Circle<'_>, chooser: Chooser, len: usize) -> bo
 
 /// `len` is the size of every block, if all ranks know it.
 #[inline]
-async fn exchange(circle: Circle<'_>, send: Side<'_>, receive: Side<'_>, len: Option<usize>) -> Result {
-    match Session::of(circle).filter(|session| len.is_none_or(|len| len <= session.block_limit())) {
-        Some(session) => shm::exchange(session, send, receive).await,
-        None => Box::pin(messages::exchange(circle, send, receive)).await,
+async fn exchange(
+    circle: Circle<'_>,
+    readers: Readers,
+    send: Side<'_>,
+    receive: Side<'_>,
+    len: Option<usize>,
+) -> Result {
+    match Session::of(circle).and_then(|session| Some((session, session.block_limit(readers)?))) {
+        Some((session, limit)) if len.is_none_or(|len| len <= limit) => {
+            shm::exchange(session, (readers, limit), send, receive).await
+        }
+        _ => Box::pin(messages::exchange(circle, send, receive)).await,
     }
 }
 
@@ -54,7 +63,7 @@ pub(crate) async fn gather(
 ) -> Result {
     match len.filter(|&len| is_relayed(circle, Chooser::Gather, len)) {
         Some(len) => Box::pin(rooted::gather_by_tree(circle, own, all, root, len)).await,
-        None => exchange(circle, Side::one(root, own), Side::all(all), len).await,
+        None => exchange(circle, Readers::OfOneBlock, Side::one(root, own), Side::all(all), len).await,
     }
 }
 
@@ -68,7 +77,7 @@ pub(crate) async fn scatter(
 ) -> Result {
     match len.filter(|&len| is_relayed(circle, Chooser::Scatter, len)) {
         Some(len) => Box::pin(rooted::scatter_by_tree(circle, all, own, root, len)).await,
-        None => exchange(circle, Side::all(all), Side::one(root, own), len).await,
+        None => exchange(circle, Readers::All, Side::all(all), Side::one(root, own), len).await,
     }
 }
 
@@ -76,8 +85,18 @@ pub(crate) async fn scatter(
 pub(crate) async fn alltoall(circle: Circle<'_>, send: &Blocks, receive: &Blocks) -> Result {
     match receive.regular_len().filter(|&len| is_relayed(circle, Chooser::Alltoall, len)) {
         Some(len) => Box::pin(symmetric::alltoall_by_relay(circle, send, receive, len)).await,
-        None => exchange(circle, Side::All(send), Side::All(receive), receive.regular_len()).await,
+        None => exchange(circle, Readers::All, Side::All(send), Side::All(receive), receive.regular_len()).await,
     }
+}
+
+/// With `gathers`, the blocks to send are all the same one.
+#[inline]
+pub(crate) async fn neighbours(circle: Circle<'_>, send: &Blocks, receive: &Blocks, gathers: bool) -> Result {
+    let (graph, readers) = (&circle.comm.graph, if gathers { Readers::OfOneBlock } else { Readers::Neighbours });
+    let moved =
+        exchange(circle, readers, Side::Along(&graph.outgoing, send), Side::Along(&graph.incoming, receive), None);
+    moved.await?;
+    graph.loops.iter().try_for_each(|&(from, to)| circle.copy_own(Some(send.block(from)), Some(receive.block(to))))
 }
 
 #[inline]
@@ -154,7 +173,7 @@ pub(crate) async fn reduce_scatter(
 
 #[inline]
 pub(crate) async fn scan(circle: Circle<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
-    match Session::for_reduction(circle, by).filter(|session| session.suits_scan(input.len())) {
+    match Session::for_reduction(circle, by) {
         Some(session) => shm::scan(session, by, input, output, inclusive).await,
         None => Box::pin(reduction::scan(circle, by, input, output, inclusive)).await,
     }

@@ -62,6 +62,11 @@ pub(crate) struct Meeting {
     pub lower: Range<usize>,
 }
 
+/// 1, 2, 4 and so on, below `size`.
+pub(crate) fn doubling(size: usize) -> impl Iterator<Item = usize> {
+    (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
+}
+
 /// [`Seats::split`] for a scan, whose rounds double the reach to the left.
 pub(crate) fn split_scan(node: &Range<usize>) -> usize {
     node.end - (1 << (node.len() - 1).ilog2())

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::blocks::pieces;
 use crate::digest::USER_OPERATION;
 use crate::memory::{Bytes, Scratch};
-use crate::order::{Seats, split_scan};
+use crate::order::{Seats, doubling, split_scan};
 
 /// The bytes that go through the whole tree at a time, so that partial results stay in the first cache.
 const TILE: usize = 4096;
@@ -83,6 +83,25 @@ impl Reducer {
     /// As [`Self::fold`], in the order of a scan.
     pub(crate) fn fold_prefix(&self, ranks: usize, part: impl Fn(usize) -> Region, out: Region) -> Result {
         self.fold_tree(ranks, &split_scan, &part, out)
+    }
+
+    /// Leaves in each of `ranks` results the prefix up to its part. A result may be its own part.
+    pub(crate) fn fold_prefixes(
+        &self,
+        ranks: usize,
+        part: impl Fn(usize) -> Region,
+        result: impl Fn(usize) -> Region,
+    ) -> Result {
+        for piece in pieces(part(0).len(), TILE.next_multiple_of(self.element)) {
+            let (part, result) = (|rank| part(rank).cut(piece.clone()), |rank| result(rank).cut(piece.clone()));
+            (1..ranks).rev().try_for_each(|rank| self.combine(part(rank - 1), part(rank), result(rank)))?;
+            result(0).copy_from(part(0));
+            for distance in doubling(ranks).skip(1) {
+                let mut reaching = (distance..ranks).rev();
+                reaching.try_for_each(|rank| self.combine(result(rank - distance), result(rank), result(rank)))?;
+            }
+        }
+        Ok(())
     }
 
     fn fold_tree(&self, ranks: usize, split: Split<'_>, part: &dyn Fn(usize) -> Region, out: Region) -> Result {

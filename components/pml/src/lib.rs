@@ -44,6 +44,7 @@ fn grown<T>(entries: &mut Vec<T>, index: usize, fill: impl FnMut() -> T) -> &mut
 pub struct Matcher {
     peers: Peers,
     credit: usize,
+    head_start: usize,
     job_size: u32,
     /// By token, as are the entries of `posted`.
     receives: Vec<Receive>,
@@ -59,13 +60,19 @@ pub struct Matcher {
 impl Matcher {
     pub fn open(host: Host, settings: &Settings) -> Result<Self> {
         let share = settings.size("total_credit") / host.identity.job_size as usize;
-        Ok(Self::new(settings.size("credit").min(share).max(LEAST_CREDIT), host.identity.job_size))
+        // A rank that shares its core is seldom there to take the head.
+        let head_start = if host.identity.crowded { 0 } else { settings.size("head_start") };
+        Ok(Self {
+            head_start,
+            ..Self::new(settings.size("credit").min(share).max(LEAST_CREDIT), host.identity.job_size)
+        })
     }
 
     fn new(credit: usize, job_size: u32) -> Self {
         Self {
             peers: Peers::default(),
             credit,
+            head_start: 0,
             job_size,
             receives: Vec::new(),
             posted: Queue::default(),
@@ -107,7 +114,9 @@ impl Matcher {
         }
         let signal = Signal::read_from_bytes(bytes).ok()?;
         match label {
-            kind::CLEAR | kind::TAKEN | kind::RETRACTED => self.hear_back(done, from, label, signal)?,
+            kind::CLEAR | kind::CLEAR_REST | kind::TAKEN | kind::RETRACTED => {
+                self.hear_back(done, from, label, signal)?
+            }
             kind::BEGIN => self.begin(from, signal)?,
             kind::RETRACT => self.retract(from, signal.send),
             kind::CREDIT => {
@@ -243,7 +252,7 @@ mod tests {
     fn frames() -> impl Strategy<Value = Vec<(u8, Vec<u8>)>> {
         let len = prop_oneof![Just(16_usize), Just(40), Just(72), 0..80_usize];
         let byte = || prop_oneof![30 => Just(0), 3 => Just(1), 1 => any::<u8>()];
-        prop::collection::vec((0..11_u8, len.prop_flat_map(move |len| prop::collection::vec(byte(), len))), 0..60)
+        prop::collection::vec((0..12_u8, len.prop_flat_map(move |len| prop::collection::vec(byte(), len))), 0..60)
     }
 
     proptest! {

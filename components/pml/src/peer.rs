@@ -39,6 +39,8 @@ pub enum Sink {
         end: usize,
     },
     Unexpected(u32),
+    /// They are the head of an offered message, and nobody wants them.
+    Bin,
 }
 
 #[derive(Default)]

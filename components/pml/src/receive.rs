@@ -28,6 +28,8 @@ pub struct Arrival {
     send: Option<u32>,
     pushed: bool,
     key: Option<Key>,
+    /// Whether the head of an offered message goes into its receive.
+    keeps_head: bool,
 }
 
 pub struct Unexpected {
@@ -99,7 +101,14 @@ impl Matcher {
 
     #[inline(never)]
     fn keep_whole(&mut self, from: Peer, name: &Envelope, stamp: u64, bytes: &[u8]) {
-        let arrival = Arrival { outcome: outcome(name, bytes.len(), stamp), from, send: None, pushed: true, key: None };
+        let arrival = Arrival {
+            outcome: outcome(name, bytes.len(), stamp),
+            from,
+            send: None,
+            pushed: true,
+            key: None,
+            keeps_head: false,
+        };
         self.keep(name, arrival, bytes);
     }
 
@@ -115,14 +124,23 @@ impl Matcher {
 
     pub(crate) fn take_announce(&mut self, done: &mut Completions, from: Peer, announce: Announce, key: Option<Key>) {
         let name = announce.name.into();
-        let arrival = Arrival {
+        let mut arrival = Arrival {
             outcome: outcome(&name, announce.len as usize, announce.stamp),
             from,
             send: (announce.awaits_match != 0).then_some(announce.send),
             pushed: announce.pushed != 0,
             key,
+            keeps_head: false,
         };
+        if !arrival.pushed {
+            self.peers.get(from).sink = Sink::Bin;
+        }
         if let Some(id) = self.take_posted(&name) {
+            let end = arrival.outcome.len;
+            if !arrival.pushed && (1..=self.receives[id as usize].into.len()).contains(&end) {
+                (self.peers.get(from).sink, arrival.keeps_head) =
+                    (Sink::Receive { receive: id, position: 0, end }, true);
+            }
             return self.matched(done, arrival, 0, id);
         }
         let id = self.keep(&name, arrival, &[]);
@@ -200,13 +218,18 @@ impl Matcher {
             Started::NoRoom => false,
             Started::Declined => {
                 let clear = Signal { send: arrival.send.unwrap_or(u32::MAX), receive: id, amount: len as u64 };
-                crate::send::signal(&mut wiring.links, arrival.from, kind::CLEAR, clear)
+                let label = if arrival.keeps_head { kind::CLEAR_REST } else { kind::CLEAR };
+                crate::send::signal(&mut wiring.links, arrival.from, label, clear)
             }
         })
     }
 
     pub(crate) fn fetched(&mut self, done: &mut Completions, id: u32) {
         if let Some(arrival) = self.finish(done, id) {
+            let sink = &mut self.peers.get(arrival.from).sink;
+            if matches!(*sink, Sink::Receive { receive, .. } if receive == id) {
+                *sink = Sink::Bin;
+            }
             self.say_taken(&arrival);
         }
     }
@@ -218,15 +241,17 @@ impl Matcher {
     }
 
     pub(crate) fn begin(&mut self, from: Peer, signal: Signal) -> Option<()> {
-        let (_, arrival) = self.receives.get(signal.receive as usize)?.matched()?;
-        let sink = Sink::Receive { receive: signal.receive, position: 0, end: signal.amount as usize };
-        (arrival.from == from).then(|| self.peers.get(from).sink = sink)
+        let (into, arrival) = self.receives.get(signal.receive as usize)?.matched()?;
+        let (position, end) = (signal.amount as usize, arrival.outcome.len.min(into.len()));
+        let sink = Sink::Receive { receive: signal.receive, position, end };
+        (arrival.from == from && position < end).then(|| self.peers.get(from).sink = sink)
     }
 
     pub(crate) fn take_data(&mut self, done: &mut Completions, from: Peer, bytes: &[u8]) -> Option<()> {
         let sink = &mut self.peers.get(from).sink;
         match *sink {
             Sink::Nowhere => return None,
+            Sink::Bin => {}
             Sink::Unexpected(id) => {
                 let kept = self.kept.get_mut(id as usize)?;
                 let missing = (kept.arrival.outcome.len - kept.bytes.len()).checked_sub(bytes.len())?;

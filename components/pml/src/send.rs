@@ -1,5 +1,7 @@
 //! The sending side: choosing a protocol, streaming, and hearing back.
 
+use std::ops::Range;
+
 use weft_plugin_api::btl::{Key, Label, Limits, Purpose};
 use weft_plugin_api::links::Links;
 use weft_plugin_api::pml::{Completions, Header, Mode, Outcome, Token, Wiring};
@@ -24,6 +26,8 @@ pub struct Send {
     cancelled: bool,
     /// While its data is exposed.
     key: Option<Key>,
+    /// The bytes that followed its offer unasked.
+    head: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +35,7 @@ enum Stage {
     Unannounced,
     Cleared {
         receive: u32,
+        position: usize,
         end: usize,
     },
     Streaming {
@@ -50,18 +55,36 @@ fn pack(shares_memory: bool, data: &Buffer, position: usize, frame: &mut [u8]) {
     if shares_memory { data.pack_for_peer(position, frame) } else { data.pack(position, frame) }
 }
 
-/// Short fragments let the receiver start while the sender still packs, and long ones cost less for each byte. They are
-/// made equal, in whole cache lines, so that no stream ends in a scrap.
-fn fragment_for(limits: &Limits, data: &Buffer, len: usize) -> usize {
-    const FRAGMENTS_IN_LONG_STREAM: usize = 8;
-    let growth = if data.layout().is_some() && len < FRAGMENTS_IN_LONG_STREAM * limits.fragment { 1 } else { 2 };
-    let longest = limits.max_frame.min(growth * limits.fragment);
-    (len + LINE).div_ceil((len + LINE).div_ceil(longest)).next_multiple_of(LINE).min(longest)
+/// The length of the fragment at `position` of a stream of `end` bytes, which leaves `spare` bytes of its frame free.
+///
+/// The first are short, so that the receiver starts early. The later ones are longer, since those cost less for each byte.
+fn fragment_at(limits: &Limits, data: &Buffer, position: usize, end: usize, spare: usize) -> usize {
+    const MOST_GROWTH: usize = 3;
+    let (unit, room) = (limits.fragment, limits.max_frame - spare);
+    let wanted = unit * position.div_ceil(unit).clamp(1, MOST_GROWTH);
+    // No stream ends in a scrap.
+    if end - position <= (wanted + unit / 2).min(room) {
+        return end - position;
+    }
+    line_end(data, position, wanted.min(room))
 }
 
-/// Shortens a fragment to end on a cache line of the user's memory, so that the later copies are aligned.
-fn aligned(fragment: usize, data: &Buffer, position: usize) -> usize {
-    fragment - data.region().map_or(0, |region| (region.as_ptr() as usize + position + fragment) % LINE)
+/// Shortens `len` bytes at `position` to end on a cache line of the user's memory, so that the later copies are aligned.
+fn line_end(data: &Buffer, position: usize, len: usize) -> usize {
+    let excess = data.region().map_or(0, |region| (region.as_ptr() as usize + position + len) % LINE);
+    if excess < len { len - excess } else { len }
+}
+
+/// Sends as much of `bytes` as there is room for, and gives the position after it.
+fn stream(links: &mut Links, to: Peer, limits: &Limits, data: &Buffer, mut bytes: Range<usize>) -> usize {
+    while !bytes.is_empty() {
+        let len = fragment_at(limits, data, bytes.start, bytes.end, 0);
+        if !links.send(to, kind::DATA, len, |frame| pack(limits.shares_memory, data, bytes.start, frame)) {
+            break;
+        }
+        bytes.start += len;
+    }
+    bytes.start
 }
 
 impl Matcher {
@@ -101,7 +124,7 @@ impl Matcher {
 
     pub(crate) fn start_send(&mut self, wiring: &mut Wiring, header: &Header, mode: Mode, data: &Buffer, id: u32) {
         let (header, data, stage) = (*header, data.clone(), Stage::Unannounced);
-        let send = Send { header, data, mode, stage, awaits_match: false, cancelled: false, key: None };
+        let send = Send { header, data, mode, stage, awaits_match: false, cancelled: false, key: None, head: 0 };
         *crate::grown(&mut self.sends, id as usize, || None) = Some(send);
         if !(self.peers.get(header.to).errands.is_empty() && self.advance(wiring, id)) {
             self.peers.add_errand(header.to, Errand::Send(id));
@@ -136,22 +159,18 @@ impl Matcher {
         }
         let send = self.send_mut(id);
         let to = send.header.to;
-        if let Stage::Cleared { receive, end } = send.stage {
+        if let Stage::Cleared { receive, position, end } = send.stage {
             send.key.take().into_iter().for_each(|key| links.conceal(to, key));
-            if !signal(links, to, kind::BEGIN, Signal { send: id, receive, amount: end as u64 }) {
+            if !signal(links, to, kind::BEGIN, Signal { send: id, receive, amount: position as u64 }) {
                 return false;
             }
-            send.stage = Stage::Streaming { position: 0, end };
+            send.stage = Stage::Streaming { position, end };
         }
         if let Stage::Streaming { position, end } = &mut send.stage {
             let Some(&limits) = links.limits(to) else { return false };
-            let fragment = fragment_for(&limits, &send.data, *end);
-            while position < end {
-                let len = aligned(fragment, &send.data, *position).min(*end - *position);
-                if !links.send(to, kind::DATA, len, |frame| pack(limits.shares_memory, &send.data, *position, frame)) {
-                    return false;
-                }
-                *position += len;
+            *position = stream(links, to, &limits, &send.data, *position..*end);
+            if position < end {
+                return false;
             }
             send.stage = Stage::Resting;
         }
@@ -185,8 +204,7 @@ impl Matcher {
             pushed: pushed.into(),
             awaits_match: awaits_match.into(),
         };
-        let fragment = fragment_for(&limits, &data, data.len()).min(limits.max_frame - size_of::<Announce>());
-        let first = if pushed { aligned(fragment, &data, 0).min(data.len()) } else { 0 };
+        let first = if pushed { fragment_at(&limits, &data, 0, data.len(), size_of::<Announce>()) } else { 0 };
         let front = if key.is_some() { size_of::<Key>() } else { first };
         let sent = links.send(header.to, kind::ANNOUNCE, front + size_of::<Announce>(), |frame| {
             let (front, back) = frame.split_at_mut(front);
@@ -203,9 +221,12 @@ impl Matcher {
         if pushed {
             self.peers.get(header.to).spent = spent;
         }
+        let has_head = limits.shares_memory && data.len() > limits.eager_limit.max(2 * self.head_start);
+        let head =
+            if has_head { stream(links, header.to, &limits, &data, 0..line_end(&data, 0, self.head_start)) } else { 0 };
         let send = self.send_mut(id);
         send.stage = if pushed { Stage::Streaming { position: first, end: data.len() } } else { Stage::Resting };
-        (send.awaits_match, send.key) = (awaits_match, key);
+        (send.awaits_match, send.key, send.head) = (awaits_match, key, head);
         true
     }
 
@@ -218,15 +239,16 @@ impl Matcher {
         }
     }
 
-    /// Takes a `Clear`, `Taken` or `Retracted`, or gives none if no send waits for it.
+    /// Takes a `Clear`, `ClearRest`, `Taken` or `Retracted`, or gives none if no send waits for it.
     pub(crate) fn hear_back(&mut self, done: &mut Completions, from: Peer, label: Label, signal: Signal) -> Option<()> {
         let id = signal.send;
         let send =
             self.sends.get_mut(id as usize)?.as_mut().filter(|send| send.awaits_match && send.header.to == from)?;
-        if label == kind::CLEAR {
-            let end = usize::try_from(signal.amount).ok().filter(|&end| end <= send.data.len())?;
+        if label == kind::CLEAR || label == kind::CLEAR_REST {
+            let position = if label == kind::CLEAR { 0 } else { send.head };
+            let end = usize::try_from(signal.amount).ok().filter(|end| (position..=send.data.len()).contains(end))?;
             (send.stage == Stage::Resting).then_some(())?;
-            (send.stage, send.awaits_match) = (Stage::Cleared { receive: signal.receive, end }, false);
+            (send.stage, send.awaits_match) = (Stage::Cleared { receive: signal.receive, position, end }, false);
             self.peers.add_errand(from, Errand::Send(id));
             return Some(());
         }

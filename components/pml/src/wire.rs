@@ -4,6 +4,8 @@
 //! - A longer one is *pushed*: an `Announce` with its first bytes, and the rest as `Data` at once.
 //! - A long one, or any when credit has run out, is *offered*: an `Announce` alone. Once a receive matches, the
 //!   receiver either reads the sender's memory and says `Taken`, or says `Clear`, and gets `Begin` and `Data`.
+//! - In shared memory the *head* of a long message follows its offer as `Data`, so that the handshake costs no time. A
+//!   receive that was waiting keeps it and says `ClearRest`. Otherwise it is dropped, and sent again.
 //!
 //! `Data` has no header, since only one stream at a time flows from one peer to another.
 
@@ -27,7 +29,7 @@ pub mod kind {
     pub const DATA: Label = label(3);
     /// The rest are a [`super::Signal`]: send `amount` bytes of `send`, for `receive`.
     pub const CLEAR: Label = label(4);
-    /// The next `amount` bytes of data are for `receive`.
+    /// The next data are for `receive`, from its byte `amount` on.
     pub const BEGIN: Label = label(5);
     /// `send` has matched, and nothing more of it is needed than was pushed.
     pub const TAKEN: Label = label(6);
@@ -36,6 +38,8 @@ pub mod kind {
     /// Cancel `send`, unless it has matched.
     pub const RETRACT: Label = label(8);
     pub const RETRACTED: Label = label(9);
+    /// As `CLEAR`, but for the head.
+    pub const CLEAR_REST: Label = label(10);
 }
 
 #[repr(C)]

@@ -10,9 +10,11 @@ impl Export<'_> {
     pub fn behind_shortcut(&self, signature: &[(String, &str)], body: String) -> String {
         let Some(shortcut) = &self.function.shortcut else { return body };
         let given = self.function.parameters.iter().filter(|p| p.direction == Direction::In);
-        let inputs: Vec<_> = given.filter(|p| !self.function.is_used(p)).map(|p| self.glanced(p)).collect();
+        let mut inputs: Vec<_> = given.filter(|p| !self.function.is_used(p)).map(|p| self.glanced(p)).collect();
+        let output = self.function.parameters.iter().find(|p| p.direction == Direction::Out);
+        inputs.splice(..0, output.map(|_| "mpi".to_owned()));
         let mut attempt = format!("{shortcut}({})", inputs.join(", "));
-        if let Some(output) = self.function.parameters.iter().find(|p| p.direction == Direction::Out) {
+        if let Some(output) = output {
             let (name, store) = (&output.name, self.store(output));
             attempt = format!("if c_{name} == 0 {{ return None; }}\nlet out_{name} = &{attempt}?;\n{store}\nSome(())");
         }

@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+const LINE: usize = 64;
+
 /// Reads one field by itself. A caller has just written it, and a wider load that spans two such stores stalls for
 /// longer than a whole small send takes.
 #[inline(always)]
@@ -36,8 +38,47 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
             0 => {}
             1 => *to = *from,
             2..4 => ends::<u16>(from, to, len),
-            _ => ptr::copy_nonoverlapping(from, to, len),
+            _ => copy_long(from, to, len),
         }
+    }
+}
+
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`].
+#[inline(never)]
+unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    /// For these the C library starts a string move, whose start takes as long as the whole copy would.
+    #[cfg(target_arch = "x86_64")]
+    const UP_TO_A_PAGE: std::ops::RangeInclusive<usize> = 2048..=4096;
+    #[cfg(target_arch = "x86_64")]
+    if UP_TO_A_PAGE.contains(&len) && std::arch::is_x86_feature_detected!("avx2") {
+        // SAFETY: the caller's contract is the same, the processor has the feature, and the copy is long enough.
+        return unsafe { copy_by_vectors(from, to, len) };
+    }
+    // SAFETY: the caller's contract is the same.
+    unsafe { ptr::copy_nonoverlapping(from, to, len) }
+}
+
+/// # Safety
+/// As for [`ptr::copy_nonoverlapping`], with at least a cache line.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+unsafe fn copy_by_vectors(from: *const u8, to: *mut u8, len: usize) {
+    type Half = std::arch::x86_64::__m256i;
+    let last = len - LINE;
+    // SAFETY: every line lies inside, and those in the loop are aligned in `to`. The first and the last overlap them.
+    unsafe {
+        let line = |at: usize| from.add(at).cast::<[Half; 2]>().read_unaligned();
+        to.cast::<[Half; 2]>().write_unaligned(line(0));
+        let mut at = to.align_offset(LINE);
+        while at < last {
+            // Volatile, or the compiler would make a `memcpy` of the loop.
+            let ([first, second], place) = (line(at), to.add(at).cast::<Half>());
+            place.write_volatile(first);
+            place.add(1).write_volatile(second);
+            at += LINE;
+        }
+        to.add(last).cast::<[Half; 2]>().write_unaligned(line(last));
     }
 }
 
@@ -85,7 +126,6 @@ pub(crate) fn outgrows_cache(len: usize) -> bool {
 /// # Safety
 /// As for [`ptr::copy_nonoverlapping`].
 pub(crate) unsafe fn copy_past_cache(from: *const u8, to: *mut u8, len: usize) {
-    const LINE: usize = 64;
     let head = to.align_offset(LINE).min(len);
     let lines = if cfg!(target_arch = "x86_64") { (len - head) / LINE * LINE } else { 0 };
     // SAFETY: the three parts add up to `len`, and the middle one is aligned in `to`.
@@ -111,10 +151,12 @@ mod tests {
 
     #[test]
     fn every_way_copies_exactly_its_bytes_at_any_alignment() {
-        let source: Vec<u8> = (1..=250).cycle().take(400).collect();
+        let source: Vec<u8> = (1..=250).cycle().take(2300).collect();
         for way in [copy, copy_for_peer, copy_past_cache] {
-            for (start, len) in (0..70).step_by(3).flat_map(|start| (0..300).map(move |len| (start, len))) {
-                let (mut copied, mut expected) = ([0; 400], [0; 400]);
+            for (start, len) in
+                (0..70).step_by(3).flat_map(|start| (0..300).chain(2040..2200).map(move |len| (start, len)))
+            {
+                let (mut copied, mut expected) = ([0; 2300], [0; 2300]);
                 expected[start..start + len].copy_from_slice(&source[..len]);
                 // SAFETY: both ranges lie inside their arrays.
                 unsafe { way(source.as_ptr(), copied[start..].as_mut_ptr(), len) };

@@ -2,7 +2,8 @@
 //!
 //! The kernel leaves five ranks that yield on one core and three on the next, and each step then takes as long as the
 //! fullest core needs. So now and then a rank moves to the core that the launcher dealt it. If the kernel keeps moving it
-//! away, as when another job needs that core, it tries ever more rarely.
+//! away, as when another job needs that core, it tries ever more rarely. Ranks that one rank wakes gather on its core,
+//! which says nothing of other jobs.
 
 use std::cell::Cell;
 
@@ -11,16 +12,24 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 /// The bounds on the yields between two looks.
 const SHORTEST: u32 = 64;
 const LONGEST: u32 = 1 << 20;
+/// A sleep shortens the time to the next look by this factor.
+const HASTE: u32 = 16;
 
 pub(crate) struct Home {
     core: Option<usize>,
     interval: Cell<u32>,
     until_look: Cell<u32>,
+    has_slept: Cell<bool>,
 }
 
 impl Home {
     pub fn new(core: Option<u32>) -> Self {
-        Self { core: core.map(|core| core as usize), interval: Cell::new(SHORTEST), until_look: Cell::new(SHORTEST) }
+        Self {
+            core: core.map(|core| core as usize),
+            interval: Cell::new(SHORTEST),
+            until_look: Cell::new(SHORTEST),
+            has_slept: Cell::new(false),
+        }
     }
 
     /// Counts a yield.
@@ -30,13 +39,19 @@ impl Home {
         self.until_look.set(self.until_look.get().checked_sub(1).unwrap_or_else(|| self.look(core)));
     }
 
+    pub fn note_sleep(&self) {
+        self.has_slept.set(true);
+        self.until_look.update(|yields| yields.min(self.interval.get() / HASTE));
+    }
+
     #[cold]
     fn look(&self, core: usize) -> u32 {
+        let has_slept = self.has_slept.take();
         let interval = if sched_getcpu() == core {
             self.interval.get() / 2
         } else {
             move_to(core);
-            self.interval.get() * 4
+            self.interval.get() * if has_slept { 1 } else { 4 }
         };
         self.interval.set(interval.clamp(SHORTEST, LONGEST));
         self.interval.get()

@@ -265,6 +265,7 @@ impl Runtime {
     #[cold]
     fn end_lull(&self, lull: &mut Lull) {
         lull.sleeps = 0;
+        self.home.note_sleep();
         lull.stall.take().into_iter().for_each(|stall| self.end_stall(stall));
         // This thread has disarmed the transports, which other sleepers rely on.
         lock::rouse();

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -18,6 +19,8 @@
 #include <unistd.h>
 
 enum { BATCHES = 10, FEWEST_BATCHES = 2, PROBE_TRIPS = 100, SPINS_BEFORE_YIELD = 2000, MOST_BUFFERS = 16 };
+/* A library may set up connections and memory as they are first used. Timing starts after either of these. */
+enum { WARMING_TURNS = 24, WARMING_MILLISECONDS = 150 };
 
 int rank, ranks, peer;
 const char *case_name;
@@ -26,16 +29,16 @@ const char *case_name;
 MPI_Comm WORLD;
 #endif
 
-static int job_rank, job_ranks;
+static int job_rank, job_ranks, cores[2];
 static const char *folder;
 static int report;
 static double seconds_per_case;
 static _Atomic long *line;
 
 static struct {
-    long turns;
+    long turns, turns_so_far;
     int warm, batches;
-    double started, spent, line_before;
+    double first_started, started, spent, line_before;
     _Atomic int wrong;
     Memory memory;
     void *buffers[MOST_BUFFERS];
@@ -65,15 +68,55 @@ const char *scratch_file(const char *name) {
     return path;
 }
 
-/* The one-way time of a cache line between the two ranks, in nanoseconds. A virtual machine's cores move between a
- * shared cache and separate ones, and only batches of the same kind can be compared. 0 when the cores are crowded. */
+/* Confines the calling thread to some of the two cores. */
+static void bind_to(int first, int last) {
+    cpu_set_t set;
+    CPU_ZERO(&set);
+    for (int i = first; i <= last; i++) CPU_SET(cores[i], &set);
+    require(sched_setaffinity(0, sizeof set, &set) == 0, "binding to a core");
+}
+
+typedef struct {
+    int side;
+    double fastest;
+} Prober;
+
+/* The ranks interrupt the two probers, so only the fastest run of trips counts. */
+static void *probe_from_core(void *argument) {
+    enum { RUN = 20 };
+    Prober *prober = argument;
+    bind_to(prober->side, prober->side);
+    for (long pass = prober->side; pass < 2 * PROBE_TRIPS;) {
+        double started = now();
+        for (int trip = 0; trip < RUN; trip++, pass += 2) {
+            while (atomic_load(line) != pass) {}
+            atomic_store_explicit(line, pass + 1, memory_order_release);
+        }
+        double each = (now() - started) * 1e9 / (2 * RUN);
+        if (each < prober->fastest) prober->fastest = each;
+    }
+    return NULL;
+}
+
+/* Where ranks outnumber the cores, two threads of the first rank take the place of a pair. */
+static double probe_crowd(void) {
+    Prober probers[2] = {{0, 1e9}, {1, 1e9}};
+    pthread_t threads[2];
+    atomic_store(line, 0);
+    for (int i = 0; i < 2; i++) require(!pthread_create(&threads[i], NULL, probe_from_core, &probers[i]), "a thread");
+    for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+    return probers[0].fastest;
+}
+
+/* The one-way time of a cache line between the two cores, in nanoseconds. A virtual machine's cores move between a
+ * shared cache and separate ones, and only batches of the same kind can be compared. */
 static double probe_line(void) {
     static long passes;
 #ifdef LOCAL
     /* Nothing passes between the cores, so their placement does not matter. */
     return 0;
 #endif
-    if (job_ranks != 2) return 0;
+    if (job_ranks != 2) return job_rank == 0 ? probe_crowd() : 0;
     double started = 0;
     for (int trip = -1; trip < PROBE_TRIPS; trip++, passes += 2) {
         for (int spins = 0, found; atomic_load(line) != passes + job_rank; spins++) {
@@ -90,9 +133,9 @@ static double probe_line(void) {
 
 /* Records the batch that just ended, and sizes the next. Returns whether there is a next. */
 static int end_batch(int operations) {
-    double own = now() - current.started, took;
-    MPI_Allreduce(&own, &took, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    double wanted = seconds_per_case / BATCHES, line_after = probe_line();
+    double own[2] = {now() - current.started, now() - current.first_started}, slowest[2];
+    MPI_Allreduce(own, slowest, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    double took = slowest[0], wanted = seconds_per_case / BATCHES, line_after = probe_line();
     /* The first batch of a useful length only warms up. */
     int long_enough = took >= wanted / 2;
     if (current.warm > 1 || (current.warm && long_enough)) {
@@ -102,7 +145,7 @@ static int end_batch(int operations) {
         current.spent += took;
         current.warm = 2;
     } else if (long_enough) {
-        current.warm = 1;
+        current.warm = current.turns_so_far >= WARMING_TURNS || slowest[1] * 1000 >= WARMING_MILLISECONDS;
     }
     double growth = wanted < 8 * took ? wanted / took : 8;
     current.turns = current.turns * growth + 1;
@@ -111,8 +154,13 @@ static int end_batch(int operations) {
 }
 
 long next_batch(int operations) {
-    if (current.turns == 0) current.turns = 1;
-    else if (!end_batch(operations)) return 0;
+    if (current.turns == 0) {
+        current.turns = 1;
+        current.first_started = now();
+    } else if (!end_batch(operations)) {
+        return 0;
+    }
+    current.turns_so_far += current.turns;
     MPI_Barrier(MPI_COMM_WORLD);
     current.started = now();
     return current.turns;
@@ -181,15 +229,6 @@ static void run(char *request) {
     }
 }
 
-/* A pair of ranks gets a core each; a crowd shares both. */
-static void bind_to(char **cores) {
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    for (int i = 0; i < 2; i++)
-        if (job_ranks > 2 || i == job_rank) CPU_SET(atoi(cores[i]), &set);
-    require(sched_setaffinity(0, sizeof set, &set) == 0, "binding to a core");
-}
-
 static void map_line(void) {
     int file = open(scratch_file("line"), O_RDWR | O_CREAT, 0600);
     require(file >= 0 && ftruncate(file, sizeof *line) == 0, "the shared line");
@@ -222,7 +261,9 @@ int main(int argc, char **argv) {
     MPI_Comm_size(WORLD, &ranks);
     require(provided >= thread_level && ranks > 1, "the job is not as asked");
     peer = rank ^ 1;
-    bind_to(argv + 4);
+    for (int i = 0; i < 2; i++) cores[i] = atoi(argv[4 + i]);
+    /* A pair of ranks gets a core each; a crowd shares both. */
+    bind_to(job_ranks > 2 ? 0 : job_rank, job_ranks > 2 ? 1 : job_rank);
     for (int i = 6; i < argc; i++) {
         alarm(patience);
         run(argv[i]);

@@ -100,11 +100,12 @@ impl Inbound {
         let (count, mut place) = (self.rings.len(), self.last);
         for _ in 0..count + 1 {
             place = if place < count { place + 1 } else { 0 };
-            if let Some(ring) = self.rings.get(place) {
+            if let Some(ring) = self.rings.get_mut(place) {
                 if let Some(found) = ring.peek() {
                     self.last = place;
                     return self.take(found, host);
                 }
+                ring.reader.release_long_frames();
             } else if let Some(mark) = self.inbox.peek() {
                 return self.take_from_inbox(mark, host);
             }

@@ -30,7 +30,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use doorbell::{Bell, Doorbell};
 use inbound::Inbound;
 use outbound::{Outbound, Refusal};
-use ring::{INLINE, Mark, Reservation};
+use ring::{INLINE, LINE, Mark, Reservation};
 use segment::{Geometry, Segment};
 use single_copy::{Direction, Landmark};
 
@@ -90,8 +90,8 @@ impl Shm {
             fast_rings: settings.size("fast_rings") as u32,
             ring_size: ring_size as u32,
             shuttles: settings.size("shuttles") as u32,
-            // For the longest fragment, and an envelope.
-            shuttle_size: (2 * fragment + 1).next_multiple_of(4096).min(shuttles::LONGEST_SHUTTLE) as u32,
+            // For a fragment and its envelope.
+            shuttle_size: (fragment.next_multiple_of(LINE) + LINE).min(shuttles::LONGEST_FRAME) as u32,
         };
         let (segment, file) = Segment::create(geometry)?;
         let doorbell = Doorbell::new()?;

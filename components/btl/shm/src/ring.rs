@@ -8,7 +8,7 @@ use weft_plugin_api::{ProcessName, prefetch};
 
 use crate::platform::{AtomicU64, Ordering, SLOTS, word_at};
 
-const LINE: usize = 64;
+pub const LINE: usize = 64;
 pub const SLOTS_SIZE: usize = SLOTS as usize * LINE;
 pub const WORD: usize = size_of::<u64>();
 /// The longest frame that lies in its slot.
@@ -17,7 +17,7 @@ pub const INLINE: usize = LINE - WORD;
 const RELEASE_EVERY: u32 = SLOTS.div_ceil(8);
 /// The same for bulk bytes, as a part of the ring. With a frame and a skipped end of a quarter each, room is left.
 const RELEASE_PART: u32 = 8;
-/// A frame of this length is released at once, and may well be part of a stream.
+/// A frame of this length may well be part of a stream.
 pub const LONG_FRAME: usize = 8 << 10;
 /// Long frames keep to this much of a ring while its reader keeps up.
 const WARM: u32 = 64 << 10;
@@ -287,6 +287,8 @@ impl Writer {
                 prefetch::for_writing(start.wrapping_add(mark.bytes() - 1));
                 prefetch::for_writing(start.wrapping_add(mark.bytes().saturating_sub(LINE / 2)));
             }
+            // The reader may be watching the slot, and the copy gives time to take it back.
+            prefetch::for_writing(self.next_slot());
             self.allowance = (SLOTS - end.slots.wrapping_sub(self.released.slots)).min(RELEASE_EVERY);
             self.advance(start, end, mark)
         })
@@ -384,11 +386,18 @@ impl Reader {
             prefetch_frame(start, mark.bytes());
         }
         self.next = end;
-        let due = mark.bytes() >= LONG_FRAME
-            || end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART
+        let due = end.bytes.wrapping_sub(self.released.bytes) >= self.ring.bulk_size / RELEASE_PART
             || end.slots.wrapping_sub(self.released.slots) >= RELEASE_EVERY;
         // SAFETY: `place` keeps it inside the ring, and writers leave it alone until it is released.
         (unsafe { std::slice::from_raw_parts(start, mark.bytes()) }, due)
+    }
+
+    /// For a reader that has run out of frames. Its writer can then go back to the start of the ring.
+    #[inline(always)]
+    pub fn release_long_frames(&mut self) {
+        if self.next.bytes.wrapping_sub(self.released.bytes) >= LONG_FRAME as u32 {
+            self.release();
+        }
     }
 
     /// Gives every frame taken so far back to the writers.

@@ -8,22 +8,23 @@ use std::cell::Cell;
 
 use crate::ring::Mark;
 
-/// A number takes four bits, and none is zero.
-pub const MOST_SHUTTLES: u32 = 15;
-pub const LONGEST_SHUTTLE: usize = 128 << 10;
+pub const MOST_SHUTTLES: u32 = u64::BITS;
+/// A longer one in the last shuttle would read as a signal.
+pub const LONGEST_FRAME: usize = 124 << 10;
 /// In a mark's length, above the length itself.
-const NUMBER_SHIFT: u32 = 18;
+const NUMBER_SHIFT: u32 = 17;
 
 #[inline(always)]
 fn number_in(mark: Mark) -> u32 {
-    mark.len >> NUMBER_SHIFT & 15
+    (mark.len >> NUMBER_SHIFT) % MOST_SHUTTLES
 }
 
 pub struct Shuttles {
     first: *mut u8,
     size: usize,
     count: u32,
-    /// The numbers of those that this side holds. The lowest came last, and is the warmest.
+    /// A bit for each that this side holds. The lowest goes first, so that few are in use and a stream's addresses rise,
+    /// as processors expect.
     held: Cell<u64>,
 }
 
@@ -31,22 +32,34 @@ impl Shuttles {
     /// # Safety
     /// `first` leads to `count` blocks of `size` bytes in shared memory, which outlives this. One side is `holding` all.
     pub unsafe fn new(first: *mut u8, size: usize, count: u32, holding: bool) -> Self {
-        assert!(size <= LONGEST_SHUTTLE && count <= MOST_SHUTTLES);
-        let all = (1..=u64::from(count)).rev().fold(0, |held, number| held << 4 | number);
+        assert!(size > 0 && count <= MOST_SHUTTLES);
+        let all = u64::MAX.unbounded_shr(MOST_SHUTTLES - count);
         Self { first, size, count, held: Cell::new(if holding { all } else { 0 }) }
     }
 
     #[inline(always)]
     fn place(&self, number: u32) -> *mut u8 {
-        self.first.wrapping_add((number - 1) as usize * self.size)
+        self.first.wrapping_add(number as usize * self.size)
     }
 
-    /// Gives a shuttle away for `frame`, if `reserve` finds a slot for the mark that stands for it.
+    /// The bits of as many shuttles as `len` bytes need, from the first on.
+    #[inline(always)]
+    fn needed_for(&self, len: usize) -> u64 {
+        let (mut bits, mut room) = (1, self.size);
+        while room < len {
+            (bits, room) = (bits << 1 | 1, room + self.size);
+        }
+        bits
+    }
+
+    /// Gives shuttles in a row away for `frame`, if `reserve` finds a slot for the mark that stands for it.
     #[inline(always)]
     pub fn load<R>(&self, frame: Mark, reserve: impl FnOnce(Mark) -> Option<R>) -> Option<(R, *mut u8)> {
-        let number = Some(self.held.get() as u32 & 15).filter(|&number| number != 0 && frame.bytes() <= self.size)?;
+        let (held, needed) = (self.held.get(), self.needed_for(frame.bytes()));
+        let starts = (1..needed.trailing_ones()).fold(held, |starts, _| starts & starts >> 1);
+        let number = (starts != 0 && frame.bytes() <= LONGEST_FRAME).then(|| starts.trailing_zeros())?;
         let reserved = reserve(Mark { len: Mark::ELSEWHERE | number << NUMBER_SHIFT | frame.len, ..frame })?;
-        self.held.update(|held| held >> 4);
+        self.held.set(held & !(needed << number));
         Some((reserved, self.place(number)))
     }
 
@@ -54,16 +67,18 @@ impl Shuttles {
     #[inline(always)]
     pub fn bytes(&self, mark: Mark) -> Option<&[u8]> {
         let (number, len) = (number_in(mark), (mark.len & ((1 << NUMBER_SHIFT) - 1)) as usize);
-        let is_in_shuttle = mark.len & Mark::ELSEWHERE != 0 && (1..=self.count).contains(&number) && len <= self.size;
-        // SAFETY: the bytes lie in a block that the other side has handed over.
+        let room = self.count.saturating_sub(number) as usize * self.size;
+        let is_in_shuttle = mark.len & Mark::ELSEWHERE != 0 && len <= room;
+        // SAFETY: the bytes lie in blocks that the other side has handed over.
         is_in_shuttle.then(|| unsafe { std::slice::from_raw_parts(self.place(number), len) })
     }
 
-    /// Keeps the shuttle that `mark` names. Its bytes stay until the next `load`.
+    /// Keeps the shuttles that `mark` names. Their bytes stay until the next `load`.
     #[inline(always)]
     pub fn unload(&self, mark: Mark) -> &[u8] {
-        self.held.update(|held| held << 4 | u64::from(number_in(mark)));
-        self.bytes(mark).expect("the frame lies in a shuttle")
+        let bytes = self.bytes(mark).expect("the frame lies in shuttles");
+        self.held.update(|held| held | self.needed_for(bytes.len()) << number_in(mark));
+        bytes
     }
 
     /// The blocks are about to serve another pair.
@@ -77,20 +92,36 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_answer_travels_in_the_shuttle_that_came_last_and_none_is_ever_held_twice() {
-        let mut memory = [0; 3 * 64];
-        // SAFETY: the memory outlives both.
-        let [one, other] = [true, false].map(|holding| unsafe { Shuttles::new(memory.as_mut_ptr(), 64, 3, holding) });
-        let frame = Mark { len: 60, label: 7 };
-        assert!(other.load(frame, Some).is_none() && one.load(Mark { len: 65, ..frame }, Some).is_none());
-        assert!(one.load(frame, |_| None::<()>).is_none());
-        let sent: Vec<_> = std::iter::from_fn(|| one.load(frame, Some)).collect();
-        assert_eq!(sent.len(), 3);
-        for &(mark, place) in &sent {
-            assert_eq!((mark.label, mark.bytes()), (7, 0));
-            assert_eq!(other.unload(mark).as_ptr_range(), place.cast_const()..place.wrapping_add(60));
+    fn an_answer_travels_in_the_shuttles_that_came_and_none_is_ever_held_twice() {
+        for count in [0, 3, MOST_SHUTTLES] {
+            let mut memory = [0; MOST_SHUTTLES as usize * 64];
+            // SAFETY: the memory outlives both.
+            let [one, other] =
+                [true, false].map(|holds| unsafe { Shuttles::new(memory.as_mut_ptr(), 64, count, holds) });
+            let frame = Mark { len: 60, label: 7 };
+            assert!(other.load(frame, Some).is_none());
+            assert!(one.load(frame, |_| None::<()>).is_none());
+            let sent: Vec<_> = std::iter::from_fn(|| one.load(frame, Some)).collect();
+            assert_eq!(sent.len(), count as usize);
+            for &(mark, place) in &sent {
+                assert_eq!((mark.label, mark.bytes()), (7, 0));
+                assert_eq!(other.unload(mark).as_ptr_range(), place.cast_const()..place.wrapping_add(60));
+            }
+            let answered = std::iter::from_fn(|| other.load(frame, Some)).map(|(_, place)| place);
+            assert!(answered.eq(sent.iter().map(|&(_, place)| place)));
         }
-        let answered = std::iter::from_fn(|| other.load(frame, Some)).map(|(_, place)| place);
-        assert!(answered.eq(sent.iter().rev().map(|&(_, place)| place)));
+    }
+
+    #[test]
+    fn a_long_frame_takes_the_first_run_that_holds_it() {
+        let mut memory = [0; 6 * 64];
+        // SAFETY: the memory outlives both.
+        let [one, other] = [true, false].map(|holds| unsafe { Shuttles::new(memory.as_mut_ptr(), 64, 6, holds) });
+        let load = |side: &Shuttles, len| side.load(Mark { len, label: 0 }, Some);
+        let sent = [64, 64, 129].map(|len| load(&one, len).unwrap());
+        assert!(load(&one, 65).is_none());
+        assert_eq!([other.unload(sent[0].0).len(), other.unload(sent[2].0).len()], [64, 129]);
+        assert!(load(&other, 193).is_none());
+        assert_eq!([65, 1, 1].map(|len| load(&other, len).unwrap().1), [2, 0, 4].map(|number| one.place(number)));
     }
 }

@@ -3,19 +3,21 @@
 use weft_plugin_api::{Buffer, Region};
 
 use super::{Leaders, among};
-use crate::blocks::{Blocks, Side};
+use crate::blocks::Blocks;
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::messages::slots::{self, SLOT, Slots};
 use crate::messages::{rooted, zeroed};
 use crate::places::Levels;
+use crate::side::Side;
 use crate::tuning::Chooser;
 use crate::{Result, level};
 
-/// Whether blocks of `len` bytes, or else their slots, are passed on by other ranks.
+/// Whether blocks of `len` bytes, or else their slots, are passed on by other ranks. Across hosts that pays at any size.
 #[inline]
 fn relayed(all: Circle<'_>, chooser: Chooser, len: Option<usize>) -> bool {
-    level::is_relayed(all, chooser, len.unwrap_or(SLOT))
+    let len = len.unwrap_or(SLOT);
+    Table::new(all, len).is_some() && len <= all.tuning().small_block || level::is_relayed(all, chooser, len)
 }
 
 /// `len` is the size of every block, if all ranks know it.

@@ -12,8 +12,9 @@ use smallvec::SmallVec;
 use weft_plugin_api::{Buffer, Region};
 
 use crate::Result;
-use crate::blocks::{Blocks, Cuts, Side};
+use crate::blocks::{Blocks, Cuts};
 use crate::circle::{Circle, Pending};
+use crate::side::Side;
 
 /// Transfers that run at once.
 type Batch = SmallVec<[Pending; 4]>;
@@ -42,6 +43,17 @@ pub(crate) async fn exchange_where(
     receive: Side<'_>,
     wanted: &dyn Fn(&Buffer) -> bool,
 ) -> Result {
+    if let (Side::Along(outgoing, send), Side::Along(incoming, receive)) = (send, receive) {
+        let mut batch = Batch::new();
+        // The sends travel while the receives are posted.
+        for (to, block) in outgoing.iter().map(|edge| (edge.rank, send.block(edge.block))) {
+            batch.extend(wanted(&block).then(|| circle.start_send(to, &block)).flatten());
+        }
+        for (from, block) in incoming.iter().map(|edge| (edge.rank, receive.block(edge.block))) {
+            batch.extend(wanted(&block).then(|| circle.start_receive(from, &block)));
+        }
+        return finish_all(circle, batch).await;
+    }
     let (me, round) = (circle.rank, circle.round());
     let window = circle.tuning().window;
     for first in (0..round).step_by(window) {
@@ -70,12 +82,4 @@ async fn recut(circle: Circle<'_>, from: (&Cuts, Region), to: (&Cuts, Region)) -
     };
     let (send, receive) = (overlaps(from, to.0), overlaps(to, from.0));
     exchange_where(circle, Side::All(&send), Side::All(&receive), &|block| !block.is_empty()).await
-}
-
-/// The nth block sent to a rank meets its nth receive from this one.
-pub(crate) async fn neighbours(circle: Circle<'_>, sends: &[(usize, Buffer)], receives: &[(usize, Buffer)]) -> Result {
-    // The sends travel while the receives are posted.
-    let mut batch: Batch = sends.iter().filter_map(|(to, block)| circle.start_send(*to, block)).collect();
-    batch.extend(receives.iter().map(|(from, block)| circle.start_receive(*from, block)));
-    finish_all(circle, batch).await
 }

@@ -5,14 +5,14 @@
 use weft_plugin_api::Region;
 
 pub(crate) use super::scan::scan;
-use super::symmetric::{self, doubling};
-use super::{exchange, recut, rooted};
+use super::{exchange, recut, rooted, symmetric};
 use crate::Result;
-use crate::blocks::{Blocks, Cuts, Side, pieces};
+use crate::blocks::{Blocks, Cuts, pieces};
 use crate::circle::Circle;
 use crate::memory::Bytes;
-use crate::order::Seats;
+use crate::order::{Seats, doubling};
 use crate::reducer::Reducer;
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
 
 /// `output` is present at the root.

@@ -4,10 +4,11 @@ use weft_plugin_api::{Buffer, Region};
 
 use super::{Batch, exchange, finish_all, symmetric};
 use crate::Result;
-use crate::blocks::{Blocks, Cuts, Side};
+use crate::blocks::{Blocks, Cuts};
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::order::{Meeting, Seats};
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
 
 pub(crate) async fn bcast(circle: Circle<'_>, data: &Buffer, root: usize) -> Result {
@@ -22,7 +23,7 @@ pub(crate) async fn bcast(circle: Circle<'_>, data: &Buffer, root: usize) -> Res
 
 pub(super) async fn bcast_flat(circle: Circle<'_>, data: &Buffer, root: usize) -> Result {
     if circle.rank == root {
-        exchange(circle, Side::Same(circle.size, data), Side::Nobody).await
+        exchange(circle, Side::All(&Blocks::repeated(data.clone(), circle.size)), Side::Nobody).await
     } else {
         circle.receive(root, data).await
     }

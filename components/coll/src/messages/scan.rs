@@ -3,13 +3,14 @@
 use weft_plugin_api::{Buffer, Region};
 
 use super::reduction::segment_and_share;
-use super::symmetric::doubling;
 use super::{Batch, exchange, exchange_where, finish_all};
 use crate::Result;
-use crate::blocks::{Blocks, Cuts, Side, pieces};
+use crate::blocks::{Blocks, Cuts, pieces};
 use crate::circle::Circle;
 use crate::memory::Bytes;
+use crate::order::doubling;
 use crate::reducer::Reducer;
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
 
 /// An exclusive scan leaves the output of rank 0 alone.
@@ -30,10 +31,8 @@ async fn scan_by_shares(circle: Circle<'_>, by: &Reducer, input: Region, output:
         let parts = Blocks::even(room.cut(0..circle.size * len), circle.size);
         exchange(circle, Side::All(&Blocks::of_cuts(input.cut(piece.clone()), &cuts)), Side::All(&parts)).await?;
 
-        let (part, needed) = (|rank: usize| room.cut(rank * len..(rank + 1) * len), circle.size - first);
-        for distance in doubling(needed) {
-            (distance..needed).rev().try_for_each(|rank| by.combine(part(rank - distance), part(rank), part(rank)))?;
-        }
+        let part = |rank: usize| room.cut(rank * len..(rank + 1) * len);
+        by.fold_prefixes(circle.size - first, part, part)?;
 
         let result = |rank: usize| rank.checked_sub(first).map_or(Buffer::EMPTY, |last| part(last).into());
         let results = Blocks::listed((0..circle.size).map(result).collect());

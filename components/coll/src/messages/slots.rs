@@ -7,9 +7,10 @@ use weft_plugin_api::{Buffer, Region};
 
 use super::{exchange_where, zeroed};
 use crate::Result;
-use crate::blocks::{Blocks, Side};
+use crate::blocks::Blocks;
 use crate::circle::Circle;
 use crate::memory::Bytes;
+use crate::side::Side;
 
 pub(crate) const SLOT: usize = 64;
 const LENGTH: usize = size_of::<u64>();

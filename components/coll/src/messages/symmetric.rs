@@ -4,21 +4,18 @@ use weft_plugin_api::{Buffer, Region};
 
 use super::{Batch, exchange, finish_all, recut, rooted};
 use crate::Result;
-use crate::blocks::{Blocks, Cuts, Side};
+use crate::blocks::{Blocks, Cuts};
 use crate::circle::Circle;
 use crate::memory::Bytes;
+use crate::order::doubling;
+use crate::side::Side;
 use crate::tuning::{Algorithm, Chooser};
-
-/// 1, 2, 4 and so on, below `size`.
-pub(super) fn doubling(size: usize) -> impl Iterator<Item = usize> {
-    (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
-}
 
 pub(crate) async fn barrier(circle: Circle<'_>) -> Result {
     let nothing = &Buffer::EMPTY;
     if circle.choose(Chooser::Barrier, 0) == Algorithm::Flat {
-        let everyone = if circle.rank == 0 { Side::Same(circle.size, nothing) } else { Side::Nobody };
-        exchange(circle, Side::One(0, nothing), everyone).await?;
+        let everyone = (circle.rank == 0).then(|| Blocks::repeated(Buffer::EMPTY, circle.size));
+        exchange(circle, Side::One(0, nothing), Side::all(everyone.as_ref())).await?;
         return rooted::bcast_flat(circle, nothing, 0).await;
     }
     for distance in doubling(circle.size) {

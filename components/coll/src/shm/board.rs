@@ -17,7 +17,7 @@ use crate::{Communicator, Result};
 
 /// [`Head::released_roughly`](super::face::Head) is stored once in this many steps.
 const ROUGHLY: u64 = 16;
-/// A step must have room for an entry of a table and an element for each rank.
+/// A step must have room for an entry of a table, or an element, for each rank.
 const LEAST_SHARE: usize = 16;
 
 /// So that one step never blocks the next.
@@ -70,6 +70,7 @@ pub(crate) struct Board {
     pub(super) capacity: usize,
     /// Its share for each rank.
     pub(super) share: usize,
+    pub(super) share_of_edge: usize,
     peers: Vec<(Peer, View)>,
     _memory: Rc<Block>,
 }
@@ -101,16 +102,18 @@ impl Board {
             };
             views = (0..host.size).filter(|rank| *rank != host.rank).map(attach).collect::<Option<Vec<_>>>();
         }
-        let agreed = tell_all(host, [views.is_some().into()]).await?.iter().all(|attached| *attached == [1]);
+        let answers = tell_all(host, [views.is_some().into(), comm.graph.outgoing.len() as u64]).await?;
+        let agreed = answers.iter().all(|[attached, _]| *attached == 1);
+        let most_edges = answers.iter().fold(1, |most, [_, edges]| most.max(*edges as usize));
         match (block, views) {
-            (Some(block), Some(views)) if agreed => drop(comm.board.set(Self::new(host, block, views))),
+            (Some(block), Some(views)) if agreed => drop(comm.board.set(Self::new(host, block, views, most_edges))),
             (Some(block), _) => Face::new(block.region()).clear(0),
             (None, _) => {}
         }
         Ok(())
     }
 
-    fn new(host: Circle<'_>, memory: Rc<Block>, peers: Vec<(Peer, View)>) -> Self {
+    fn new(host: Circle<'_>, memory: Rc<Block>, peers: Vec<(Peer, View)>, most_edges: usize) -> Self {
         let own = Face::new(memory.region());
         let mut faces: Vec<Face> = peers.iter().map(|(_, view)| Face::new(view.region())).collect();
         faces.insert(host.rank, own);
@@ -130,6 +133,7 @@ impl Board {
             shuttles: Shuttles::new(stage, capacity, shuttles),
             capacity,
             share: capacity / host.size,
+            share_of_edge: capacity / most_edges,
             peers,
             _memory: memory,
         }

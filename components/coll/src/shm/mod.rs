@@ -5,6 +5,7 @@
 //! releases the step. A rank that needs nothing, such as the root of a broadcast, runs ahead until its ring is full.
 
 mod board;
+mod exchange;
 mod face;
 mod movement;
 mod reduction;
@@ -19,7 +20,8 @@ mod platform {
 }
 
 pub(crate) use board::{Board, Pool};
-pub(crate) use movement::{allgather, barrier, bcast, exchange};
+pub(crate) use exchange::{Readers, exchange};
+pub(crate) use movement::{allgather, barrier, bcast};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};
 pub(crate) use session::Session;
 pub(crate) use short::{Posts, Short};

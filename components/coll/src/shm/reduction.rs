@@ -21,11 +21,6 @@ impl Session<'_> {
         self.host.size == 2 || len * self.host.size <= self.tuning().whole * factor
     }
 
-    #[inline]
-    pub fn suits_scan(self, len: usize) -> bool {
-        self.host.size <= 4 || self.suits_one_step(len, true)
-    }
-
     /// Each rank's operand in a step, which is `own` for this rank.
     #[inline]
     pub(super) fn operands(self, step: u64, offset: usize, own: Region) -> impl Fn(usize) -> Region {
@@ -171,7 +166,12 @@ pub(crate) async fn reduce_scatter(
 }
 
 pub(crate) async fn scan(session: Session<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
+    /// The last of so few ranks combines no more than each would by shares.
+    const FEW_RANKS: usize = 4;
     let host = session.host;
+    if host.size > FEW_RANKS && !session.suits_one_step(input.len(), true) {
+        return Box::pin(scan_by_shares(session, by, input, output, usize::from(!inclusive))).await;
+    }
     let (ranks, is_last) = (host.rank + usize::from(inclusive), host.rank + 1 == host.size);
     for piece in pieces(input.len(), piece_len(input.len(), session.pipeline_chunk(input.len()), by)) {
         let own = input.cut(piece.clone());
@@ -181,6 +181,27 @@ pub(crate) async fn scan(session: Session<'_>, by: &Reducer, input: Region, outp
         }
         if ranks > 0 {
             by.fold_prefix(ranks, session.operands(step, 0, own), output.cut(piece))?;
+        }
+        session.release();
+    }
+    Ok(())
+}
+
+/// Each rank works out its share of every result straight onto its board. The ranks from `first` on have one.
+async fn scan_by_shares(session: Session<'_>, by: &Reducer, input: Region, output: Region, first: usize) -> Result {
+    let host = session.host;
+    let cuts = Cuts::shares(input.len(), by.element(), host.size);
+    let (shares, results) = (Shares::new(session, by, input, &cuts), host.size - first);
+    for round in shares.rounds() {
+        let (operands, len) = (shares.swap(&round).await?, shares.of(host.rank, &round).len());
+        let fill = |room: Region| by.fold_prefixes(results, operands, |index| room.cut(index * len..(index + 1) * len));
+        let step = session.post(results * len, fill).await?;
+        session.await_all(step).await?;
+        if let Some(index) = host.rank.checked_sub(first) {
+            for rank in 0..host.size {
+                let slice = output.cut(shares.of(rank, &round));
+                slice.copy_from(session.part(rank, step, index * slice.len(), slice.len())?);
+            }
         }
         session.release();
     }

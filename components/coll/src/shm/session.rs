@@ -79,12 +79,16 @@ impl<'a> Session<'a> {
         if self.host.crowded { self.chunk() } else { self.chunk().min(early).min(LONGEST_STAGE) }
     }
 
-    /// The longest block that an exchange posts, beside its entry in the table. In a gather it has a step to itself.
+    /// The most that any step posts.
     #[inline]
-    pub fn block_limit(self) -> usize {
-        let room = if self.host.comm.agreement.digest().is_gather() { self.board.capacity } else { self.board.share };
-        let fits = room.saturating_sub(2 * size_of::<u32>() + LINE);
-        if self.host.crowded { fits } else { fits.min(self.tuning().block) }
+    pub(super) fn capacity(self) -> usize {
+        self.board.capacity
+    }
+
+    /// Its part for each edge of the topology, on the rank that has the most.
+    #[inline]
+    pub(super) fn share_of_edge(self) -> usize {
+        self.board.share_of_edge
     }
 
     /// The most that a collective posts if it is to take a single step.
@@ -112,7 +116,13 @@ impl<'a> Session<'a> {
         if let Some(shuttle) = self.board.shuttles.take() {
             return Ok(shuttle);
         }
-        let offset = self.board.stage.borrow_mut().reserve(step, len, self.board.released.get());
+        let mut stage = self.board.stage.borrow_mut();
+        // Asking every peer costs about as much as copying a KiB for each.
+        if len >> 10 >= self.host.size && stage.is_leaving_warmth(self.board.released.get()) {
+            let released = |rank: usize| self.board.faces[rank].head().released.reached(0);
+            self.board.released.update(|known| self.host.others().filter_map(released).fold(step, u64::min).max(known));
+        }
+        let offset = stage.reserve(step, len, self.board.released.get());
         let offset = offset.map_err(|steps| Shortage { steps, counter: |head| &head.released })?;
         Ok(Staged { offset, is_abroad: false })
     }
@@ -196,20 +206,24 @@ impl<'a> Session<'a> {
         })
     }
 
+    #[inline(always)]
+    fn look(self, rank: usize, step: u64) -> Option<Label> {
+        Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step))
+    }
+
     /// Looks for the post of `rank` for a moment, if the caller has nothing else to do.
     #[inline(always)]
     fn spin_for_post(self, rank: usize, step: u64) -> Option<Label> {
-        let look = || Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step));
         let ShmTuning { spins, eager_spins, pause, yields, .. } = self.tuning();
         for spin in 0..if self.host.comm.agreement.is_blocking() { *spins } else { 0 } {
-            match look() {
+            match self.look(rank, step) {
                 Some(label) => return Some(label),
                 None if *yields => self.host.comm.runtime.give_core(),
                 None if spin >= *eager_spins => pause.take(),
                 None => {}
             }
         }
-        look()
+        self.look(rank, step)
     }
 
     /// Whether a post belongs to the same collective, after the same one.
@@ -226,14 +240,20 @@ impl<'a> Session<'a> {
         self.spin_for_post(rank, step).is_some_and(|label| self.is_alike(rank, step, label))
     }
 
+    #[inline(always)]
+    pub(super) fn is_there_and_alike(self, rank: usize, step: u64) -> bool {
+        self.look(rank, step).is_some_and(|label| self.is_alike(rank, step, label))
+    }
+
     /// Waits until `rank` has posted `step`, and checks that it is in the same collective.
     #[inline]
     pub(super) async fn await_post(self, rank: usize, step: u64) -> Result {
-        let posted = || Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step));
-        let label = match self.spin_for_post(rank, step) {
-            Some(label) => label,
-            None => self.watch(rank, posted).await?,
-        };
+        if self.has_posted_alike(rank, step) { Ok(()) } else { self.watch_for_post(rank, step).await }
+    }
+
+    /// The same, once a moment's wait has not been enough.
+    pub(super) async fn watch_for_post(self, rank: usize, step: u64) -> Result {
+        let label = self.watch(rank, || self.look(rank, step)).await?;
         if self.is_alike(rank, step, label) { Ok(()) } else { self.explain(rank, step, label) }
     }
 

@@ -19,6 +19,12 @@ impl Stage {
         Self { len, warm, end: 0, live: VecDeque::new() }
     }
 
+    /// Whether it would go back to the start, if it knew that more than `released` steps have been released.
+    #[inline]
+    pub fn is_leaving_warmth(&self, released: u64) -> bool {
+        self.end >= self.warm && self.live.back().is_some_and(|(step, _)| *step >= released)
+    }
+
     /// Finds room, given that everyone has released the steps below `released`. If there is none, it tells how many
     /// steps they must release first. `len` is at most a quarter of the stage, so that one step never blocks the next.
     #[inline]

@@ -28,7 +28,7 @@ pub(super) fn listed(
     in_bytes: bool,
     name: &str,
 ) -> Result<Blocks> {
-    let (mut list, mut total) = (Vec::with_capacity(number), 0_isize);
+    let (mut list, mut total) = (Vec::with_capacity(number), 0);
     for index in 0..number {
         let Block { address, count, displacement, datatype } = blocks(index)?;
         if count == 0 {
@@ -42,9 +42,11 @@ pub(super) fn listed(
             // Only a datatype of absolute addresses tells `MPI_BOTTOM` from a null buffer here.
             elements(mpi, address, count, &datatype, name)?;
         }
-        let buffer = elements(mpi, Address(address.0.wrapping_add_signed(offset)), count, &datatype, name)?.buffer();
-        total = total.saturating_add_unsigned(buffer.len());
-        ensure!(total < isize::MAX, Count, "the blocks of {name} do not fit in 63 bits");
+        // SAFETY: the user vouches for the memory that the arguments of a call describe.
+        let buffer =
+            unsafe { Data::new(mpi, Address(address.0.wrapping_add_signed(offset)), count, datatype, name) }?.buffer();
+        total += buffer.len();
+        ensure!(total < isize::MAX as usize, Count, "the blocks of {name} do not fit in 63 bits");
         list.push(buffer);
     }
     Ok(Blocks::listed(list))

@@ -17,7 +17,7 @@ pub use reduction::{allreduce, reduce, reduce_scatter, reduce_scatter_block, sca
 pub use together::{Plain, Together};
 pub use weft_coll::Kind;
 use weft_coll::{Call, Cause, Collective, Communicator, Form, Framework, Root};
-use weft_runtime::{Runtime, Team, derive_context};
+use weft_runtime::{Members, Runtime, Team, derive_context};
 
 use crate::errors::Handling;
 use crate::request::Operation;
@@ -52,22 +52,18 @@ impl Comm {
     #[inline(always)]
     fn collectives(&self) -> &Rc<Communicator> {
         let remote = || self.bridge().map(|bridge| bridge.members.clone());
-        self.collective.whole.get_or_init(|| {
-            Communicator::new(
-                self.instance().collective.framework.clone(),
-                self.runtime().clone(),
-                self.team().clone(),
-                remote(),
-            )
-        })
+        self.collective.whole.get_or_init(|| self.communicator(self.team().clone(), remote()))
     }
 
     fn local_collectives(&self) -> &Rc<Communicator> {
         let Some(bridge) = self.bridge() else { return self.collectives() };
-        self.collective.local.get_or_init(|| {
-            let team = Team { context: derive_context(bridge.context, &[]), ..self.team().clone() };
-            Communicator::new(self.instance().collective.framework.clone(), self.runtime().clone(), team, None)
-        })
+        let team = || Team { context: derive_context(bridge.context, &[]), ..self.team().clone() };
+        self.collective.local.get_or_init(|| self.communicator(team(), None))
+    }
+
+    fn communicator(&self, team: Team, remote: Option<Rc<Members>>) -> Rc<Communicator> {
+        let framework = self.instance().collective.framework.clone();
+        Communicator::new(framework, self.runtime().clone(), team, remote, neighbour::graph(self))
     }
 }
 

@@ -1,46 +1,45 @@
 //! Collectives among the neighbours in a topology.
 
-use weft_coll::{Blocks, Call, Kind};
-use weft_plugin_api::Buffer;
+use weft_coll::{Blocks, Call, Graph, Kind};
 
 use super::Plan;
 use super::buffers::{listed, regular};
 use crate::args::LazyBlocks;
-use crate::topology::Neighbours;
 use crate::{Comm, Data, Process, Rank, Result};
 
-/// `send` gives the block for each destination.
-fn exchange<'a>(
-    comm: &'a Comm,
-    kind: Kind,
-    neighbours: &Neighbours,
-    send: impl Fn(usize) -> Buffer,
-    receive: Blocks,
-) -> Result<Plan<'a>> {
-    let present = |rank: Rank| rank.below(comm.size()).map(|rank| rank as usize);
-    let sends = neighbours.destinations.iter().enumerate().filter_map(|(index, to)| Some((present(*to)?, send(index))));
+/// A communicator without a topology has no edges.
+pub(super) fn graph(comm: &Comm) -> Graph {
+    let Some(neighbours) = comm.topology.get().map(|topology| &topology.neighbours) else { return Graph::default() };
+    let end = |ranks: &[Rank], block: usize| Some((ranks[block].below(comm.size())? as usize, block));
+    let (destinations, sources) = (&neighbours.destinations, &neighbours.sources);
     // On a short periodic dimension both neighbours are one process, and what it sends down arrives from above.
-    let order = (0..neighbours.sources.len()).map(|index| index ^ usize::from(neighbours.in_pairs));
-    let receives = order.filter_map(|index| Some((present(neighbours.sources[index])?, receive.block(index))));
-    Plan::new(comm, kind, Call::Neighbours { sends: sends.collect(), receives: receives.collect() })
+    let order = (0..sources.len()).map(|block| block ^ usize::from(neighbours.in_pairs));
+    Graph::new(
+        comm.rank() as usize,
+        (0..destinations.len()).filter_map(|block| end(destinations, block)),
+        order.filter_map(|block| end(sources, block)),
+    )
+}
+
+fn gather<'a>(comm: &'a Comm, kind: Kind, send: Data, receive: Blocks) -> Result<Plan<'a>> {
+    let send = Blocks::repeated(send.buffer(), comm.neighbours()?.destinations.len());
+    Plan::new(comm, kind, Call::Neighbours { send, receive })
 }
 
 pub fn neighbor_allgather<'a>(_: &Process, send: Data, receive: Data, comm: &'a Comm) -> Result<Plan<'a>> {
-    let neighbours = comm.neighbours()?;
-    exchange(comm, Kind::NeighborAllgather, neighbours, |_| send.buffer(), regular(&receive, neighbours.sources.len())?)
+    gather(comm, Kind::NeighborAllgather, send, regular(&receive, comm.neighbours()?.sources.len())?)
 }
 
 pub fn neighbor_allgatherv<'a>(mpi: &Process, send: Data, receive: LazyBlocks<'_>, comm: &'a Comm) -> Result<Plan<'a>> {
-    let neighbours = comm.neighbours()?;
-    let receive = listed(mpi, receive, neighbours.sources.len(), false, "recvbuf")?;
-    exchange(comm, Kind::NeighborAllgatherv, neighbours, |_| send.buffer(), receive)
+    let receive = listed(mpi, receive, comm.neighbours()?.sources.len(), false, "recvbuf")?;
+    gather(comm, Kind::NeighborAllgatherv, send, receive)
 }
 
 pub fn neighbor_alltoall<'a>(_: &Process, send: Data, receive: Data, comm: &'a Comm) -> Result<Plan<'a>> {
     let neighbours = comm.neighbours()?;
     let (send, receive) =
         (regular(&send, neighbours.destinations.len())?, regular(&receive, neighbours.sources.len())?);
-    exchange(comm, Kind::NeighborAlltoall, neighbours, |index| send.block(index), receive)
+    Plan::new(comm, Kind::NeighborAlltoall, Call::Neighbours { send, receive })
 }
 
 /// Also `MPI_Neighbor_alltoallw`.
@@ -54,5 +53,5 @@ pub fn neighbor_alltoallv<'a>(
     let (neighbours, in_bytes) = (comm.neighbours()?, kind == Kind::NeighborAlltoallw);
     let send = listed(mpi, send, neighbours.destinations.len(), in_bytes, "sendbuf")?;
     let receive = listed(mpi, receive, neighbours.sources.len(), in_bytes, "recvbuf")?;
-    exchange(comm, kind, neighbours, |index| send.block(index), receive)
+    Plan::new(comm, kind, Call::Neighbours { send, receive })
 }

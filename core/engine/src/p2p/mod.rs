@@ -16,7 +16,7 @@ pub(crate) use partitioned::{Pairings, Partitioned};
 pub use partitioned::{parrived, partitions, pready, pready_range, precv_init, psend_init};
 pub use probe::{Message, improbe, imrecv, iprobe, mprobe, mrecv, probe};
 pub(crate) use receive::Receiving;
-pub use receive::{irecv, recv, recv_init};
+pub use receive::{irecv, irecv_at_once, recv, recv_init};
 pub use send::{Mode, isend, isend_at_once, send, send_at_once, send_init};
 pub(crate) use staged::Staged;
 use weft_runtime::{Envelope, Header};
@@ -46,14 +46,21 @@ fn header(comm: &Comm, dest: Rank, tag: Tag) -> Result<Option<Header>> {
     }
 }
 
+#[inline(always)]
+fn valid_envelope(comm: &Comm, source: Rank, tag: Tag) -> Option<Envelope> {
+    let tag = if tag == Tag::ANY { Envelope::ANY } else { (tag.0 >= 0).then_some(tag.0)? };
+    let source = if source == Rank::ANY { Envelope::ANY } else { source.below(comm.peer_count())? as i32 };
+    Some(Envelope { context: comm.context(), source, tag })
+}
+
 /// Checks what a receive or a probe matches. `None` is `MPI_PROC_NULL`.
 #[inline(always)]
 fn wanted(comm: &Comm, source: Rank, tag: Tag) -> Result<Option<Envelope>> {
-    let tag = if tag == Tag::ANY { Envelope::ANY } else { check_tag(tag).map(|()| tag.0)? };
-    let source = match source {
-        Rank::ANY => Envelope::ANY,
-        Rank::NULL => return Ok(None),
-        _ => comm.check_rank(source, "source", Class::Rank)? as i32,
-    };
-    Ok(Some(Envelope { context: comm.context(), source, tag }))
+    if tag != Tag::ANY {
+        check_tag(tag)?;
+    }
+    match valid_envelope(comm, source, tag) {
+        None if source != Rank::NULL => Err(comm.bad_rank(source, "source", Class::Rank)),
+        envelope => Ok(envelope),
+    }
 }

@@ -3,14 +3,15 @@
 //! The nth send and the nth receive that are initialised between two ranks with one tag form a pair, and both
 //! derive its context from n. So a pair needs no handshake. Each run of partitions that is marked ready travels as
 //! one message, which short runs in a row share. It is stamped with its place in the buffer, so the two sides may cut
-//! the buffer differently.
+//! the buffer differently. A run is *in sequence* if it starts where the last such run ended. Its tag says so, and its
+//! receive is posted before it comes.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use weft_runtime::{Envelope, Header, Mode, Transfer, derive_context};
+use weft_runtime::{Envelope, Header, Mode, Outcome, Transfer, derive_context};
 
 use super::part::part;
 use super::{header, wanted};
@@ -40,8 +41,11 @@ pub(crate) struct Partitioned {
     context: u64,
     data: Data,
     partitions: usize,
-    /// Counts the starts. It is the messages' tag, since a sender may be a round ahead.
+    partition_bytes: usize,
+    /// Counts the starts, for the messages' tags, since a sender may be a round ahead.
     round: Cell<i32>,
+    /// Where the next run in sequence starts.
+    sequence: Cell<usize>,
     /// For each partition, how many bytes have yet to arrive, or for a sender 1 until it is ready.
     missing: RefCell<Vec<usize>>,
     unready: Cell<usize>,
@@ -56,11 +60,12 @@ struct Rounds(Rc<Partitioned>);
 impl Recipe for Rounds {
     fn start(&self) -> Result<Operation> {
         let this = self.0.clone();
-        this.round.update(|round| round.wrapping_add(1) & i32::MAX);
+        this.round.update(|round| round.wrapping_add(1));
+        this.sequence.set(0);
         let missing = match this.side {
             Side::Sender => 1,
             Side::Receiver if this.peer == Rank::NULL => 0,
-            Side::Receiver => this.partition_bytes().max(1),
+            Side::Receiver => this.partition_bytes.max(1),
         };
         this.missing.borrow_mut().fill(missing);
         this.unready.set(this.partitions);
@@ -71,14 +76,14 @@ impl Recipe for Rounds {
         })
     }
 
-    fn partitioned(self: Rc<Self>) -> Option<Rc<Partitioned>> {
+    fn partitioned(&self) -> Option<Rc<Partitioned>> {
         Some(self.0.clone())
     }
 }
 
 impl Partitioned {
-    fn partition_bytes(&self) -> usize {
-        self.data.bytes().checked_div(self.partitions).unwrap_or(0)
+    fn envelope(&self, source: i32, in_sequence: bool) -> Envelope {
+        Envelope { context: self.context, source, tag: (self.round.get() << 1 | i32::from(in_sequence)) & i32::MAX }
     }
 
     async fn send_round(self: Rc<Self>) -> Result {
@@ -99,43 +104,56 @@ impl Partitioned {
             return Ok(Status::FROM_NOBODY);
         }
         let (runtime, whole) = (self.comm.runtime(), self.data.buffer());
-        let wanted = Envelope { context: self.context, source: self.peer.0, tag: self.round.get() };
-        let mut arriving: Vec<(Transfer, Range<usize>)> = Vec::new();
-        let (mut claimed, mut total) = (0, None);
-        let received = runtime.until(|| {
-            while let Some(claim) = runtime.claim(&wanted) {
-                let (start, len) = ((claim.outcome.stamp & !LAST) as usize, claim.outcome.len);
-                if claim.outcome.stamp & LAST != 0 {
-                    total = Some(start.saturating_add(len));
+        let [astray, in_sequence] = [false, true].map(|in_sequence| self.envelope(self.peer.0, in_sequence));
+        let inside = |start: usize, len: usize| start.min(whole.len())..start.saturating_add(len).min(whole.len());
+        let room = |bytes: Range<usize>| part(&whole, bytes.start, bytes.len());
+        let (mut next, mut others) = (None, Vec::<Transfer>::new());
+        let (mut received, mut total) = (0, None);
+        let all_arrived = runtime.until(|| {
+            let mut note = |Outcome { stamp, len, .. }| {
+                let start = (stamp & !LAST) as usize;
+                total = total.or((stamp & LAST != 0).then(|| start.saturating_add(len)));
+                received += len;
+                self.arrived(inside(start, len));
+                total == Some(received)
+            };
+            let expect = || runtime.receive(&in_sequence, &room(inside(self.sequence.get(), usize::MAX)));
+            while let Some(outcome) = next.get_or_insert_with(expect).test() {
+                next = None;
+                self.sequence.update(|sequence| sequence + outcome.len);
+                if note(outcome) {
+                    return true;
                 }
-                let bytes = start.min(whole.len())..start.saturating_add(len).min(whole.len());
-                claimed += len;
-                arriving.push((runtime.receive_claimed(claim, &part(&whole, bytes.start, bytes.len())), bytes));
             }
-            arriving.extract_if(.., |(transfer, _)| transfer.is_complete()).for_each(|(_, bytes)| self.arrived(bytes));
-            total == Some(claimed) && arriving.is_empty()
+            while let Some(claim) = runtime.claim(&astray) {
+                let bytes = inside((claim.outcome.stamp & !LAST) as usize, claim.outcome.len);
+                others.push(runtime.receive_claimed(claim, &room(bytes)));
+            }
+            others.extract_if(.., |transfer| transfer.is_complete()).any(|transfer| note(transfer.outcome()))
         });
-        received.await;
+        all_arrived.await;
         self.missing.borrow_mut().fill(0);
         ensure!(
-            claimed <= whole.len(),
+            received <= whole.len(),
             Truncate,
             "rank {} sends more than the {} bytes of the partitions",
             self.peer,
             whole.len()
         );
-        Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(claimed as u64) })
+        Ok(Status { source: self.peer, tag: self.tag, ..Status::of_bytes(received as u64) })
     }
 
     fn arrived(&self, mut bytes: Range<usize>) {
-        let (size, mut missing) = (self.partition_bytes(), self.missing.borrow_mut());
+        let (size, mut missing) = (self.partition_bytes, self.missing.borrow_mut());
+        let mut partition = bytes.start.checked_div(size).unwrap_or(0);
         while !bytes.is_empty() {
-            let share = (size - bytes.start % size).min(bytes.len());
-            missing[bytes.start / size] = missing[bytes.start / size].saturating_sub(share);
-            bytes.start += share;
+            let share = ((partition + 1) * size).min(bytes.end) - bytes.start;
+            missing[partition] = missing[partition].saturating_sub(share);
+            (bytes.start, partition) = (bytes.start + share, partition + 1);
         }
     }
 
+    #[inline]
     fn check_partition(&self, partition: i32) -> Result<usize> {
         match usize::try_from(partition) {
             Ok(partition) if partition < self.partitions => Ok(partition),
@@ -143,6 +161,7 @@ impl Partitioned {
         }
     }
 
+    #[inline(always)]
     fn send(&self, low: i32, high: i32) -> Result {
         let run = self.check_partition(low)?..self.check_partition(high)? + 1;
         ensure!(!run.is_empty(), Arg, "partition_low is {low}, above partition_high, {high}");
@@ -150,9 +169,12 @@ impl Partitioned {
         if let Some(partition) = run.clone().find(|partition| missing[*partition] == 0) {
             fail!(Arg, "partition {partition} is already marked ready");
         }
-        missing[run.clone()].fill(0);
+        match &mut missing[run.clone()] {
+            [only] => *only = 0,
+            several => several.fill(0),
+        }
         drop(missing);
-        let size = self.partition_bytes();
+        let size = self.partition_bytes;
         if self.held.get().1 != run.start * size {
             self.send_held()?;
             self.held.set((run.start * size, run.start * size));
@@ -174,7 +196,9 @@ impl Partitioned {
 
     fn send_bytes(&self, start: usize, len: usize) -> Result {
         let Some(Header { envelope, to, .. }) = header(&self.comm, self.peer, self.tag)? else { return Ok(()) };
-        let envelope = Envelope { context: self.context, tag: self.round.get(), ..envelope };
+        let in_sequence = start == self.sequence.get();
+        self.sequence.update(|next| if in_sequence { next + len } else { next });
+        let envelope = self.envelope(envelope.source, in_sequence);
         let stamp = start as u64 | if start + len == self.data.bytes() { LAST } else { 0 };
         let (header, data) = (Header { envelope, stamp, to }, part(&self.data.buffer(), start, len));
         if !self.comm.runtime().try_send(&header, &data) {
@@ -185,6 +209,7 @@ impl Partitioned {
     }
 
     /// Runs `work` on the request, whose errors go to its communicator. It also gets whether the request is active.
+    #[inline(always)]
     fn with<R>(
         mpi: &Process,
         request: Handle<Request>,
@@ -242,8 +267,10 @@ fn init(
         side,
         peer,
         tag,
+        partition_bytes: data.bytes().checked_div(partitions).unwrap_or(0),
         data,
         partitions,
+        sequence: Cell::new(0),
         round: Cell::new(0),
         held: Cell::default(),
         missing: RefCell::new(missing),

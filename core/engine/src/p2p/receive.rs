@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use weft_runtime::{Buffer, Envelope, Outcome, Transfer};
 
-use super::wanted;
+use super::{valid_envelope, wanted};
 use crate::errors::Handling;
 use crate::request::Operation;
-use crate::{Class, Comm, Data, Error, Handle, Process, Rank, Request, Result, Status, Tag};
+use crate::{Class, Comm, Data, Error, Handle, PlainData, Process, Rank, Request, Result, Status, Tag};
 
 /// A receive that has been posted.
 pub(crate) struct Receiving {
@@ -79,14 +79,24 @@ fn start(comm: &Comm, wanted: &Option<Envelope>, into: &Buffer) -> Operation {
 }
 
 #[inline(always)]
-pub fn irecv(mpi: &Process, source: Rank, tag: Tag, comm: &Comm, data: &Data) -> Result<Handle<Request>> {
-    let Some(wanted) = wanted(comm, source, tag)? else { return crate::request::finished(mpi, Status::FROM_NOBODY) };
-    let into = data.buffer();
+fn request_for(mpi: &Process, comm: &Comm, wanted: &Envelope, into: &Buffer) -> Result<Handle<Request>> {
     Request::start_in_place(
         mpi,
         #[inline(always)]
-        || Operation::Receive(Receiving::post(comm, &wanted, &into)),
+        || Operation::Receive(Receiving::post(comm, wanted, into)),
     )
+}
+
+/// The shortcut of `MPI_Irecv`.
+#[inline(always)]
+pub fn irecv_at_once(mpi: &Process, data: PlainData, source: Rank, tag: Tag, comm: &Comm) -> Option<Handle<Request>> {
+    request_for(mpi, comm, &valid_envelope(comm, source, tag)?, &data.bytes.into()).ok()
+}
+
+#[inline(always)]
+pub fn irecv(mpi: &Process, source: Rank, tag: Tag, comm: &Comm, data: &Data) -> Result<Handle<Request>> {
+    let Some(wanted) = wanted(comm, source, tag)? else { return crate::request::finished(mpi, Status::FROM_NOBODY) };
+    request_for(mpi, comm, &wanted, &data.buffer())
 }
 
 pub fn recv_init(mpi: &Process, data: Data, source: Rank, tag: Tag, comm: &Rc<Comm>) -> Result<Handle<Request>> {

@@ -24,7 +24,7 @@ pub fn send_at_once(data: PlainData, dest: Rank, tag: Tag, comm: &Comm) -> Optio
 
 /// The shortcut of `MPI_Isend`.
 #[inline(always)]
-pub fn isend_at_once(data: PlainData, dest: Rank, tag: Tag, comm: &Comm) -> Option<Handle<Request>> {
+pub fn isend_at_once(_: &Process, data: PlainData, dest: Rank, tag: Tag, comm: &Comm) -> Option<Handle<Request>> {
     comm.runtime().try_send_soon(&valid_header(comm, dest, tag)?, &data.bytes.into()).then_some(Request::SENT)
 }
 

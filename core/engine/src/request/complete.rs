@@ -79,25 +79,41 @@ impl Operation {
     }
 }
 
+/// Reports a send that needed no request or a complete receive, which is what most are, or else does nothing.
+#[inline(always)]
+fn conclude_plain(mpi: &Process, handle: &mut Handle<Request>) -> Option<(Status, Result)> {
+    if *handle == Request::SENT {
+        *handle = Handle::NULL;
+        return Some((Status::EMPTY, Ok(())));
+    }
+    let mut requests = mpi.requests.borrow_mut();
+    let Request { operation: Some(Operation::Receive(receiving)), recipe: None } = requests.get(*handle)? else {
+        return None;
+    };
+    let ending = receiving.transfer.is_complete().then(|| receiving.ending())?;
+    requests.discard(std::mem::take(handle));
+    Some(ending)
+}
+
 /// Reports a request that is not pending.
 #[inline(always)]
 pub(super) fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, Result) {
-    if *handle == Request::SENT {
-        if ask != Ask::Look {
-            *handle = Handle::NULL;
-        }
-        return (Status::EMPTY, Ok(()));
+    match ask {
+        Ask::Look if *handle == Request::SENT => (Status::EMPTY, Ok(())),
+        Ask::Look => conclude_any(mpi, handle, ask),
+        _ => conclude_plain(mpi, handle).unwrap_or_else(|| conclude_any(mpi, handle, ask)),
     }
-    let mut requests = mpi.requests.borrow_mut();
-    if let Some(Request { operation: Some(Operation::Receive(receiving)), recipe: None }) = requests.get(*handle)
-        && ask != Ask::Look
-    {
-        let ending = receiving.ending();
-        requests.discard(std::mem::take(handle));
-        return ending;
+}
+
+/// Leaves what is held back for the caller to push, unless it has to wait.
+#[inline(always)]
+pub(super) fn wait_and_conclude(mpi: &Process, handle: &mut Handle<Request>) -> Result<(Status, Result)> {
+    #[inline(never)]
+    fn after_waiting(mpi: &Process, handle: &mut Handle<Request>) -> Result<(Status, Result)> {
+        advance(mpi, Ask::Wait, || !is_pending(mpi, *handle))?;
+        Ok(conclude(mpi, handle, Ask::Wait))
     }
-    drop(requests);
-    conclude_any(mpi, handle, ask)
+    conclude_plain(mpi, handle).map_or_else(|| after_waiting(mpi, handle), Ok)
 }
 
 fn conclude_any(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, Result) {

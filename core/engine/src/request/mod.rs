@@ -38,7 +38,7 @@ pub(crate) enum Operation {
 pub(crate) trait Recipe {
     fn start(&self) -> Result<Operation>;
 
-    fn partitioned(self: Rc<Self>) -> Option<Rc<Partitioned>> {
+    fn partitioned(&self) -> Option<Rc<Partitioned>> {
         None
     }
 }
@@ -124,8 +124,9 @@ impl Request {
         mpi.requests.borrow_mut().insert(Self { operation: None, recipe: Some(recipe) })
     }
 
+    #[inline(always)]
     pub(crate) fn partitioned(mpi: &Process, handle: Handle<Self>) -> Result<Option<(Rc<Partitioned>, bool)>> {
-        visit(mpi, handle, |request| Some((request.recipe.clone()?.partitioned()?, request.operation.is_some())))
+        visit(mpi, handle, |request| Some((request.recipe.as_ref()?.partitioned()?, request.operation.is_some())))
     }
 }
 

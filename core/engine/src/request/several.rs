@@ -1,7 +1,7 @@
 //! The wait, test and get-status calls on arrays of requests. Each takes time linear in its requests.
 
 use super::Request;
-use super::complete::{Ask, State, advance, conclude, state};
+use super::complete::{Ask, State, advance, conclude, state, wait_and_conclude};
 use crate::{Class, Error, ErrorCode, Handle, Process, Result, Status};
 
 /// The user's array of requests, used where it lies: a call often needs only its start.
@@ -130,6 +130,17 @@ pub fn all(
     let (pending, count) = (census(mpi, handles, usize::MAX)?.pending, handles.count());
     if pending > 1 {
         mpi.runtime()?.take_arrived(pending);
+    }
+    if ask == Ask::Wait {
+        // Each is reported while the later ones are on their way.
+        for index in 0..count {
+            let mut handle = handles.get(index);
+            statuses.push(wait_and_conclude(mpi, &mut handle)?);
+            handles.set(index, handle);
+        }
+        *flag = Some(true);
+        mpi.runtime()?.push();
+        return statuses.result();
     }
     let mut done = if pending == 0 { count } else { 0 };
     let ready = || {

@@ -27,7 +27,7 @@ crate::constants! {
 /// A communicator's duplicates share it.
 pub struct Topology {
     shape: Shape,
-    neighbours: Neighbours,
+    pub(crate) neighbours: Neighbours,
 }
 
 enum Shape {
