@@ -172,10 +172,7 @@ impl Collective {
                 }
                 Ok(())
             }
-            Call::Neighbours { send, receive } => {
-                let gathers = matches!(self.kind, Kind::NeighborAllgather | Kind::NeighborAllgatherv);
-                level::neighbours(all, send, receive, gathers).await
-            }
+            Call::Neighbours { send, receive } => level::neighbours(all, self.kind, send, receive).await,
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::memory::Bytes;
 use crate::places::Roster;
 use crate::shm::Board;
 use crate::tuning::{Algorithm, Chooser, Tuning};
-use crate::{Communicator, Result};
+use crate::{Blocks, Communicator, Result};
 
 /// A [`Roster`] during its communicator's current collective.
 #[derive(Clone, Copy)]
@@ -132,6 +132,13 @@ impl<'a> Circle<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The same for the edges of a topology that lead from this rank to itself.
+    #[inline(always)]
+    pub fn copy_loops(self, send: &Blocks, receive: &Blocks) -> Result {
+        let mut loops = self.comm.graph.loops.iter();
+        loops.try_for_each(|&(from, to)| self.copy_own(Some(send.block(from)), Some(receive.block(to))))
     }
 
     /// Gives nothing if the send is already complete.

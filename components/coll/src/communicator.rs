@@ -13,9 +13,10 @@ use crate::agreement::Agreement;
 use crate::circle::Circle;
 use crate::memory::Scratch;
 use crate::places::Places;
+use crate::route::Route;
 use crate::shm::{Board, Pool, Posts, Short};
 use crate::tuning::Tuning;
-use crate::{Collective, Form, Graph, Result};
+use crate::{Call, Collective, Form, Graph, Result};
 
 /// The `coll` framework of one instance.
 pub struct Framework {
@@ -112,23 +113,66 @@ impl Communicator {
         Turn { number: self.started.replace(self.started.get() + 1), comm: self.clone() }
     }
 
-    /// Runs a collective to its end.
+    /// Runs a collective to its end. One that can begin at once on boards runs as plain code, which is made for its kind.
     #[inline(never)]
     pub fn run(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
-        let Some((short, begun)) = self.begin_short(collective, form) else {
+        let ran = Short::with(
+            self,
+            collective,
+            #[inline(always)]
+            |short| match self.begin_short(short, collective, form)? {
+                Ok(()) => Some(self.finish_short(short)),
+                failed => Some(failed),
+            },
+        );
+        let Some(result) = ran.unwrap_or_else(|| self.run_exchange(collective, form)) else {
             return self.run_in_steps(collective, form);
         };
-        let mut result = begun;
-        if result.is_ok() && !short.awaited().have_arrived() {
-            result = self.await_short(short.awaited());
-        }
-        if result.is_ok() {
-            result = short.finish();
-        }
         let result = self.end(result);
         self.pass_turn();
         self.runtime.push();
         result
+    }
+
+    #[inline(always)]
+    fn finish_short(&self, short: Short<'_>) -> Result {
+        if !short.awaited().have_arrived() {
+            self.await_short(short.awaited())?;
+        }
+        short.finish()
+    }
+
+    /// For a collective that is not [`Short`]. It gives none and does nothing, unless it needs only boards.
+    #[inline(never)]
+    fn run_exchange(&self, collective: &Collective, form: Form) -> Option<Result> {
+        let all = Circle::whole(self);
+        match &collective.call {
+            Call::Gather { send, receive, root } => {
+                let route = Route::gather(send.as_ref(), receive.as_ref(), root.rank());
+                self.run_route(route, collective.block_len(send, receive), collective, form)
+            }
+            Call::Scatter { send, receive, root } => {
+                let route = Route::scatter(send.as_ref(), receive.as_ref(), root.rank());
+                self.run_route(route, collective.block_len(receive, send), collective, form)
+            }
+            Call::Alltoall { send: Some(send), receive } => {
+                self.run_route(Route::alltoall(send, receive), receive.regular_len(), collective, form)
+            }
+            Call::Neighbours { send, receive } => {
+                let ran =
+                    self.run_route(Route::along(&self.graph, collective.kind, send, receive), None, collective, form);
+                Some(ran?.and_then(|()| all.copy_loops(send, receive)))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    fn run_route(&self, route: Route<'_>, len: Option<usize>, collective: &Collective, form: Form) -> Option<Result> {
+        let exchange = route.on_boards(Circle::whole(self), len).filter(|it| self.is_idle() && !it.needs_messages())?;
+        let room = exchange.try_room()?;
+        self.begin(collective, form);
+        Some(exchange.run(room))
     }
 
     #[inline(never)]
@@ -144,17 +188,27 @@ impl Communicator {
     /// Begins a collective that takes one step, if nothing has to be waited for first. [`Posted::finish`] does the rest.
     #[inline(always)]
     pub fn post(self: &Rc<Self>, collective: &Collective, form: Form) -> Option<Posted> {
-        let (_, begun) = self.begin_short(collective, form)?;
+        let begun = self.begin_short(Short::of(self, collective)?, collective, form)?;
         Some(Posted { turn: Turn { comm: self.clone(), number: self.finished.get() }, begun })
     }
 
     /// Takes the turn and posts, or gives none and does nothing.
     #[inline(always)]
-    fn begin_short<'a>(&'a self, collective: &'a Collective, form: Form) -> Option<(Short<'a>, Result)> {
-        let short = Short::of(self, collective).filter(|_| self.started.get() == self.finished.get())?;
-        let room = short.try_room()?;
+    fn begin_short(&self, short: Short<'_>, collective: &Collective, form: Form) -> Option<Result> {
+        let room = if self.is_idle() { short.try_room()? } else { return None };
+        self.begin(collective, form);
+        Some(short.begin(room))
+    }
+
+    #[inline(always)]
+    fn is_idle(&self) -> bool {
+        self.started.get() == self.finished.get()
+    }
+
+    /// Takes the turn of an idle intracommunicator.
+    #[inline(always)]
+    fn begin(&self, collective: &Collective, form: Form) {
         self.agreement.begin(self.started.replace(self.started.get() + 1), collective.digest(form, false), form);
-        Some((short, short.begin(room)))
     }
 
     #[inline(always)]
@@ -174,7 +228,7 @@ impl Communicator {
     /// Reports a mismatch that has left a trace but stopped nobody, such as two roots of one broadcast. No
     /// rank may start another collective meanwhile.
     pub fn audit(&self) -> Result {
-        if self.started.get() == 0 || self.started.get() != self.finished.get() {
+        if self.started.get() == 0 || !self.is_idle() {
             return Ok(());
         }
         self.sweep(true)?;

@@ -8,10 +8,10 @@ use crate::blocks::{Blocks, Cuts};
 use crate::circle::Circle;
 use crate::memory::Bytes;
 use crate::messages::{self, reduction, rooted, symmetric};
-use crate::shm::{self, Readers, Session};
-use crate::side::Side;
+use crate::route::Route;
+use crate::shm::{self, Session};
 use crate::tuning::{Algorithm, Chooser};
-use crate::{Reducer, Result};
+use crate::{Kind, Reducer, Result};
 
 #[inline]
 pub(crate) async fn barrier(circle: Circle<'_>) -> Result {
@@ -38,18 +38,10 @@ pub(crate) fn is_relayed(circle: Circle<'_>, chooser: Chooser, len: usize) -> bo
 
 /// `len` is the size of every block, if all ranks know it.
 #[inline]
-async fn exchange(
-    circle: Circle<'_>,
-    readers: Readers,
-    send: Side<'_>,
-    receive: Side<'_>,
-    len: Option<usize>,
-) -> Result {
-    match Session::of(circle).and_then(|session| Some((session, session.block_limit(readers)?))) {
-        Some((session, limit)) if len.is_none_or(|len| len <= limit) => {
-            shm::exchange(session, (readers, limit), send, receive).await
-        }
-        _ => Box::pin(messages::exchange(circle, send, receive)).await,
+async fn exchange(circle: Circle<'_>, route: Route<'_>, len: Option<usize>) -> Result {
+    match route.on_boards(circle, len) {
+        Some(exchange) => exchange.perform().await,
+        None => Box::pin(messages::exchange(circle, route.send, route.receive)).await,
     }
 }
 
@@ -63,7 +55,7 @@ pub(crate) async fn gather(
 ) -> Result {
     match len.filter(|&len| is_relayed(circle, Chooser::Gather, len)) {
         Some(len) => Box::pin(rooted::gather_by_tree(circle, own, all, root, len)).await,
-        None => exchange(circle, Readers::OfOneBlock, Side::one(root, own), Side::all(all), len).await,
+        None => exchange(circle, Route::gather(own, all, root), len).await,
     }
 }
 
@@ -77,7 +69,7 @@ pub(crate) async fn scatter(
 ) -> Result {
     match len.filter(|&len| is_relayed(circle, Chooser::Scatter, len)) {
         Some(len) => Box::pin(rooted::scatter_by_tree(circle, all, own, root, len)).await,
-        None => exchange(circle, Readers::All, Side::all(all), Side::one(root, own), len).await,
+        None => exchange(circle, Route::scatter(all, own, root), len).await,
     }
 }
 
@@ -85,18 +77,14 @@ pub(crate) async fn scatter(
 pub(crate) async fn alltoall(circle: Circle<'_>, send: &Blocks, receive: &Blocks) -> Result {
     match receive.regular_len().filter(|&len| is_relayed(circle, Chooser::Alltoall, len)) {
         Some(len) => Box::pin(symmetric::alltoall_by_relay(circle, send, receive, len)).await,
-        None => exchange(circle, Readers::All, Side::All(send), Side::All(receive), receive.regular_len()).await,
+        None => exchange(circle, Route::alltoall(send, receive), receive.regular_len()).await,
     }
 }
 
-/// With `gathers`, the blocks to send are all the same one.
 #[inline]
-pub(crate) async fn neighbours(circle: Circle<'_>, send: &Blocks, receive: &Blocks, gathers: bool) -> Result {
-    let (graph, readers) = (&circle.comm.graph, if gathers { Readers::OfOneBlock } else { Readers::Neighbours });
-    let moved =
-        exchange(circle, readers, Side::Along(&graph.outgoing, send), Side::Along(&graph.incoming, receive), None);
-    moved.await?;
-    graph.loops.iter().try_for_each(|&(from, to)| circle.copy_own(Some(send.block(from)), Some(receive.block(to))))
+pub(crate) async fn neighbours(circle: Circle<'_>, kind: Kind, send: &Blocks, receive: &Blocks) -> Result {
+    exchange(circle, Route::along(&circle.comm.graph, kind, send, receive), None).await?;
+    circle.copy_loops(send, receive)
 }
 
 #[inline]

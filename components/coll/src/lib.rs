@@ -25,6 +25,7 @@ mod messages;
 mod order;
 mod places;
 mod reducer;
+mod route;
 mod shm;
 mod side;
 mod tuning;

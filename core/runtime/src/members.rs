@@ -56,12 +56,18 @@ impl Members {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, rank: usize) -> Option<Peer> {
-        (rank < self.len).then(|| match self.stretches.as_slice() {
-            [only] => only.at(rank),
-            all => all[all.partition_point(|stretch| stretch.start as usize <= rank) - 1].at(rank),
-        })
+        match self.stretches.as_slice() {
+            _ if rank >= self.len => None,
+            [only] => Some(only.at(rank)),
+            _ => Some(self.search(rank)),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, rank: usize) -> Peer {
+        self.stretches[self.stretches.partition_point(|stretch| stretch.start as usize <= rank) - 1].at(rank)
     }
 
     pub fn position(&self, peer: Peer) -> Option<usize> {

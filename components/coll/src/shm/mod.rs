@@ -13,6 +13,7 @@ mod session;
 mod short;
 mod shuttles;
 mod stage;
+mod stream;
 
 /// What [`face`] needs from the machine. The `loom` test puts its own in this module's place.
 mod platform {
@@ -20,8 +21,9 @@ mod platform {
 }
 
 pub(crate) use board::{Board, Pool};
-pub(crate) use exchange::{Readers, exchange};
+pub(crate) use exchange::Exchange;
 pub(crate) use movement::{allgather, barrier, bcast};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};
 pub(crate) use session::Session;
 pub(crate) use short::{Posts, Short};
+pub(crate) use stream::Readers;

@@ -81,9 +81,15 @@ fn stride(len: usize) -> usize {
 }
 
 impl<'a> Short<'a> {
-    /// Decides only from what all ranks must agree on.
     #[inline(always)]
     pub fn of(comm: &'a Communicator, collective: &'a Collective) -> Option<Self> {
+        Self::with(comm, collective, |short| short)
+    }
+
+    /// Gives the collective to `work` if it is short, which is decided only from what all ranks must agree on. Each kind
+    /// has its own call of `work`, so that inlining leaves out what that kind does not need.
+    #[inline(always)]
+    pub fn with<R>(comm: &'a Communicator, collective: &'a Collective, work: impl FnOnce(Self) -> R) -> Option<R> {
         use Memory::{Each, One};
         let session = Session::of(Circle::whole(comm)).filter(|session| !session.has_many_ranks())?;
         let (flow, gives, takes) = (Flow::AllToAll, Memory::None, Memory::None);
@@ -96,44 +102,51 @@ impl<'a> Short<'a> {
             len: send.len(),
             ..plain
         };
-        let short = match &collective.call {
-            Call::Barrier => plain,
-            Call::Bcast { data, root } => Self {
-                flow: Flow::FromRoot(root.rank()),
-                gives: One(data),
-                takes: One(data),
-                in_place: true,
-                len: data.len(),
-                ..plain
-            },
+        match &collective.call {
+            Call::Barrier => plain.if_short(work),
+            Call::Bcast { data, root } => {
+                let flow = Flow::FromRoot(root.rank());
+                Self { flow, gives: One(data), takes: One(data), in_place: true, len: data.len(), ..plain }
+                    .if_short(work)
+            }
             Call::Gather { send, receive, root } => {
                 let (flow, len) = (Flow::ToRoot(root.rank()), collective.block_len(send, receive)?);
-                Self { flow, gives: Memory::one(send), takes: Memory::each(receive), len, ..plain }
+                Self { flow, gives: Memory::one(send), takes: Memory::each(receive), len, ..plain }.if_short(work)
             }
             Call::Scatter { send, receive, root } => {
                 let (flow, len) = (Flow::FromRoot(root.rank()), collective.block_len(receive, send)?);
                 Self { flow, gives: Memory::each(send), takes: Memory::one(receive), deals: true, len, ..plain }
+                    .if_short(work)
             }
             Call::Allgather { send, receive } => {
                 let (gives, len) = (send.as_ref().map_or(Each(receive), One), receive.regular_len()?);
-                Self { gives, takes: Each(receive), in_place: send.is_none(), len, ..plain }
+                Self { gives, takes: Each(receive), in_place: send.is_none(), len, ..plain }.if_short(work)
             }
             Call::Alltoall { send, receive } => {
                 let (gives, len) = (Each(send.as_ref().unwrap_or(receive)), receive.regular_len()?);
-                Self { gives, takes: Each(receive), deals: true, in_place: send.is_none(), len, ..plain }
+                Self { gives, takes: Each(receive), deals: true, in_place: send.is_none(), len, ..plain }.if_short(work)
             }
             Call::Reduce { send, receive, by, root } => {
-                reduction(Flow::ToRoot(root.rank()), send, Memory::one(receive), by)
+                reduction(Flow::ToRoot(root.rank()), send, Memory::one(receive), by).if_short(work)
             }
-            Call::Allreduce { send, receive, by } => reduction(Flow::AllToAll, send, One(receive), by),
+            Call::Allreduce { send, receive, by } => reduction(Flow::AllToAll, send, One(receive), by).if_short(work),
             Call::Scan { send, receive, by } => {
-                reduction(Flow::Upwards { inclusive: collective.kind == Kind::Scan }, send, One(receive), by)
+                let flow = Flow::Upwards { inclusive: collective.kind == Kind::Scan };
+                reduction(flow, send, One(receive), by).if_short(work)
             }
-            Call::ReduceScatter { .. } | Call::Neighbours { .. } => return None,
-        };
-        let has_few_readers = !matches!(short.flow, Flow::AllToAll);
-        let can_reduce = |by| session.holds_element(by) && session.suits_one_step(short.len, has_few_readers);
-        (short.post_len() <= session.longest_short() && short.by.is_none_or(can_reduce)).then_some(short)
+            Call::ReduceScatter { .. } | Call::Neighbours { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    fn if_short<R>(self, work: impl FnOnce(Self) -> R) -> Option<R> {
+        let (session, has_few_readers) = (self.session, !matches!(self.flow, Flow::AllToAll));
+        let can_reduce = |by| session.holds_element(by) && session.suits_one_step(self.len, has_few_readers);
+        if self.post_len() <= session.longest_short() && self.by.is_none_or(can_reduce) {
+            Some(work(self))
+        } else {
+            None
+        }
     }
 
     #[inline(always)]

@@ -30,26 +30,32 @@ pub(super) fn listed(
 ) -> Result<Blocks> {
     let (mut list, mut total) = (Vec::with_capacity(number), 0);
     for index in 0..number {
-        let Block { address, count, displacement, datatype } = blocks(index)?;
-        if count == 0 {
-            list.push(Buffer::EMPTY);
-            continue;
-        }
-        let Some(offset) = displacement.checked_mul(if in_bytes { 1 } else { datatype.map().extent() }) else {
-            fail!(Arg, "the displacement of block {index} of {name} does not fit in 63 bits")
+        let block = blocks(index)?;
+        let offset = block.displacement.checked_mul(if in_bytes { 1 } else { block.datatype.map().extent() });
+        let buffer = match (block.datatype.plain_len(block.count), offset) {
+            (Some(len), Some(offset)) if block.address.0 != 0 => {
+                // SAFETY: the user vouches for the memory that the arguments of a call describe.
+                unsafe { Buffer::contiguous(block.address.0.wrapping_add_signed(offset) as *mut u8, len) }
+            }
+            _ if block.count == 0 => Buffer::EMPTY,
+            (_, Some(offset)) => unusual_block(mpi, block, offset, in_bytes, name)?,
+            (_, None) => fail!(Arg, "the displacement of block {index} of {name} does not fit in 63 bits"),
         };
-        if address.0 == 0 && !in_bytes {
-            // Only a datatype of absolute addresses tells `MPI_BOTTOM` from a null buffer here.
-            elements(mpi, address, count, &datatype, name)?;
-        }
-        // SAFETY: the user vouches for the memory that the arguments of a call describe.
-        let buffer =
-            unsafe { Data::new(mpi, Address(address.0.wrapping_add_signed(offset)), count, datatype, name) }?.buffer();
         total += buffer.len();
         ensure!(total < isize::MAX as usize, Count, "the blocks of {name} do not fit in 63 bits");
         list.push(buffer);
     }
     Ok(Blocks::listed(list))
+}
+
+#[inline(never)]
+fn unusual_block(mpi: &Process, block: Block, offset: isize, in_bytes: bool, name: &str) -> Result<Buffer> {
+    let Block { address, count, datatype, .. } = block;
+    if address.0 == 0 && !in_bytes {
+        // Only a datatype of absolute addresses tells `MPI_BOTTOM` from a null buffer here.
+        elements(mpi, address, count, &datatype, name)?;
+    }
+    Ok(elements(mpi, Address(address.0.wrapping_add_signed(offset)), count, &datatype, name)?.buffer())
 }
 
 /// Part of a buffer argument, whose extent the engine has worked out from the other arguments.

@@ -81,7 +81,7 @@ impl Operation {
 
 /// Reports a send that needed no request or a complete receive, which is what most are, or else does nothing.
 #[inline(always)]
-fn conclude_plain(mpi: &Process, handle: &mut Handle<Request>) -> Option<(Status, Result)> {
+pub(super) fn conclude_plain(mpi: &Process, handle: &mut Handle<Request>) -> Option<(Status, Result)> {
     if *handle == Request::SENT {
         *handle = Handle::NULL;
         return Some((Status::EMPTY, Ok(())));
@@ -105,15 +105,9 @@ pub(super) fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) ->
     }
 }
 
-/// Leaves what is held back for the caller to push, unless it has to wait.
 #[inline(always)]
-pub(super) fn wait_and_conclude(mpi: &Process, handle: &mut Handle<Request>) -> Result<(Status, Result)> {
-    #[inline(never)]
-    fn after_waiting(mpi: &Process, handle: &mut Handle<Request>) -> Result<(Status, Result)> {
-        advance(mpi, Ask::Wait, || !is_pending(mpi, *handle))?;
-        Ok(conclude(mpi, handle, Ask::Wait))
-    }
-    conclude_plain(mpi, handle).map_or_else(|| after_waiting(mpi, handle), Ok)
+pub(super) fn await_one(mpi: &Process, handle: Handle<Request>) -> Result {
+    advance(mpi, Ask::Wait, || !is_pending(mpi, handle)).map(drop)
 }
 
 fn conclude_any(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, Result) {
@@ -157,7 +151,7 @@ fn one(mpi: &Process, handle: &mut Handle<Request>, status: &mut Option<Status>,
 
 #[inline]
 pub fn wait(mpi: &Process, handle: &mut Handle<Request>, status: &mut Option<Status>) -> Result {
-    advance(mpi, Ask::Wait, || !is_pending(mpi, *handle))?;
+    await_one(mpi, *handle)?;
     one(mpi, handle, status, Ask::Wait)
 }
 

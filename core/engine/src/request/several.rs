@@ -1,7 +1,7 @@
 //! The wait, test and get-status calls on arrays of requests. Each takes time linear in its requests.
 
 use super::Request;
-use super::complete::{Ask, State, advance, conclude, state, wait_and_conclude};
+use super::complete::{Ask, State, advance, await_one, conclude, conclude_plain, state};
 use crate::{Class, Error, ErrorCode, Handle, Process, Result, Status};
 
 /// The user's array of requests, used where it lies: a call often needs only its start.
@@ -70,6 +70,13 @@ fn conclude_at(mpi: &Process, handles: &mut impl Handles, index: usize, ask: Ask
     ending
 }
 
+#[inline(never)]
+fn await_and_report(mpi: &Process, handle: &mut Handle<Request>, statuses: &mut Statuses<'_>) -> Result {
+    await_one(mpi, *handle)?;
+    statuses.push(conclude(mpi, handle, Ask::Wait));
+    Ok(())
+}
+
 /// How many requests are in each state.
 #[derive(Default)]
 struct Census {
@@ -135,7 +142,10 @@ pub fn all(
         // Each is reported while the later ones are on their way.
         for index in 0..count {
             let mut handle = handles.get(index);
-            statuses.push(wait_and_conclude(mpi, &mut handle)?);
+            match conclude_plain(mpi, &mut handle) {
+                Some(ending) => statuses.push(ending),
+                None => await_and_report(mpi, &mut handle, statuses)?,
+            }
             handles.set(index, handle);
         }
         *flag = Some(true);
