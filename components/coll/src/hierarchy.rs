@@ -144,33 +144,40 @@ pub(crate) async fn reduce_scatter(
     .await
 }
 
-/// Scans each host. Its last rank then has the host's total, and learns that of the hosts before it.
+/// Scans each host. Its last rank then has the host's total, adds those of the hosts before it, and tells the next host.
+/// Nothing passes to a lower rank, so the lower ones run ahead.
 #[inline]
 pub(crate) async fn scan(all: Circle<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
     let Some(levels) = all.comm.places.levels.as_ref().filter(|levels| levels.in_runs) else {
         return level::scan(all, by, input, output, inclusive).await;
     };
     Box::pin(async move {
-        let (host, firsts, before) = (Circle::host(all.comm), &levels.leaders, all.scratch(input.len())?);
-        let (is_last, has_output) = (host.rank + 1 == host.size, inclusive || host.rank > 0);
-        if is_last && !inclusive {
-            before.copy_from(input);
-        }
+        let (host, firsts) = (Circle::host(all.comm), &levels.leaders);
+        let (tells, has_output) = (host.rank + 1 == host.size && all.rank + 1 < all.size, inclusive || host.rank > 0);
+        let total = tells.then(|| all.scratch(input.len())).transpose()?;
+        total.filter(|_| !inclusive).inspect(|total| total.copy_from(input));
         level::scan(host, by, input, output, inclusive).await?;
-        if is_last {
+        let mut telling = None;
+        if let Some(total) = total {
             if !inclusive && has_output {
-                by.combine(output, before, before)?;
+                by.combine(output, total, total)?;
             }
-            let ends = (1..firsts.size).map(|number| firsts.at(number)).chain([all.size]);
-            let lasts = Roster::of(ends.map(|end| end as u32 - 1).collect(), firsts.rank);
-            level::scan(Circle::new(all.comm, &lasts), by, if inclusive { output } else { before }, before, false)
-                .await?;
+            let lasts = Roster::of((1..firsts.size).map(|number| firsts.at(number) as u32 - 1).collect(), firsts.rank);
+            level::scan(Circle::new(all.comm, &lasts), by, if inclusive { output } else { total }, total, true).await?;
+            telling = all.start_send(all.rank + 1, &total.into());
         }
-        if firsts.rank == 0 {
-            return Ok(());
+        if firsts.rank > 0 {
+            let before = all.scratch(input.len())?;
+            if host.rank == 0 {
+                all.receive(all.rank - 1, &before.into()).await?;
+            }
+            level::bcast(host, &before.into(), 0).await?;
+            if has_output { by.combine(before, output, output)? } else { output.copy_from(before) }
         }
-        level::bcast(host, &before.into(), host.size - 1).await?;
-        if has_output { by.combine(before, output, output) } else { by.fold(1, |_| before, output) }
+        match telling {
+            Some(pending) => all.finish(pending).await,
+            None => Ok(()),
+        }
     })
     .await
 }

@@ -67,9 +67,33 @@ pub(crate) fn doubling(size: usize) -> impl Iterator<Item = usize> {
     (0..size.next_power_of_two().ilog2()).map(|round| 1 << round)
 }
 
-/// [`Seats::split`] for a scan, whose rounds double the reach to the left.
-pub(crate) fn split_scan(node: &Range<usize>) -> usize {
-    node.end - (1 << (node.len() - 1).ilog2())
+/// The leaves of an order, for a rank that combines all contributions by itself.
+#[derive(Clone, Copy)]
+pub(crate) struct Tree {
+    pub leaves: usize,
+    /// So many of the first hold two ranks.
+    pub pairs: usize,
+    /// Whether the first leaf is the last rank.
+    pub runs_downwards: bool,
+}
+
+impl Tree {
+    #[inline]
+    pub fn of_seats(ranks: usize) -> Self {
+        let Seats { number, pairs } = Seats::new(ranks);
+        Self { leaves: number, pairs, runs_downwards: false }
+    }
+
+    /// The rounds of a scan double the reach to the left, so its complete subtrees lie on the right.
+    #[inline]
+    pub fn of_scan(ranks: usize) -> Self {
+        Self { leaves: ranks, pairs: 0, runs_downwards: true }
+    }
+
+    #[inline(always)]
+    pub fn first_rank(self, leaf: usize) -> usize {
+        if self.runs_downwards { self.leaves - 1 - leaf } else { leaf + leaf.min(self.pairs) }
+    }
 }
 
 #[cfg(test)]

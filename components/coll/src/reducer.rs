@@ -1,6 +1,6 @@
 //! An operation on packed elements, and its application to the contributions of many ranks.
 
-use std::ops::Range;
+use std::mem::MaybeUninit;
 use std::rc::Rc;
 
 use weft_datatype::{Operation, Reduction};
@@ -10,7 +10,7 @@ use crate::Result;
 use crate::blocks::pieces;
 use crate::digest::USER_OPERATION;
 use crate::memory::{Bytes, Scratch};
-use crate::order::{Seats, doubling, split_scan};
+use crate::order::{Tree, doubling};
 
 /// The bytes that go through the whole tree at a time, so that partial results stay in the first cache.
 const TILE: usize = 4096;
@@ -77,12 +77,12 @@ impl Reducer {
         if ranks == 2 {
             return self.combine(part(0), part(1), out);
         }
-        self.fold_tree(ranks, &|node| Seats::new(ranks).split(node), &part, out)
+        self.fold_tree(Tree::of_seats(ranks), &part, out)
     }
 
     /// As [`Self::fold`], in the order of a scan.
     pub(crate) fn fold_prefix(&self, ranks: usize, part: impl Fn(usize) -> Region, out: Region) -> Result {
-        self.fold_tree(ranks, &split_scan, &part, out)
+        self.fold_tree(Tree::of_scan(ranks), &part, out)
     }
 
     /// Leaves in each of `ranks` results the prefix up to its part. A result may be its own part.
@@ -104,53 +104,97 @@ impl Reducer {
         Ok(())
     }
 
-    fn fold_tree(&self, ranks: usize, split: Split<'_>, part: &dyn Fn(usize) -> Region, out: Region) -> Result {
-        if ranks == 1 {
+    fn fold_tree(&self, tree: Tree, part: &dyn Fn(usize) -> Region, out: Region) -> Result {
+        if tree.leaves == 1 {
             out.copy_from(part(0));
             return Ok(());
         }
-        let tile = TILE.next_multiple_of(self.element).min(out.len());
-        let (scratch, mut small) = (Scratch::default(), [0u128; 16]);
+        let tile = if out.len() <= TILE { out.len() } else { TILE.next_multiple_of(self.element) };
+        let (scratch, mut small) = (Scratch::default(), MaybeUninit::<[u128; 64]>::uninit());
         let stride = tile.next_multiple_of(size_of::<u128>());
-        let needed = stride * (ranks.ilog2() as usize + 2);
+        let needed = stride * (tree.leaves.ilog2() as usize + 1);
         let partials = match needed <= size_of_val(&small) {
             // SAFETY: the array outlives the loop below, and is reached only through this region.
             true => unsafe { Region::new(small.as_mut_ptr().cast(), needed) },
             false => scratch.take(needed)?,
         };
-        pieces(out.len(), tile).try_for_each(|piece| {
-            let out = out.cut(piece.clone());
-            Tree { by: self, split, part, piece, partials, stride }.evaluate(0..ranks, 0, out)
-        })
-    }
-}
-
-type Split<'a> = &'a dyn Fn(&Range<usize>) -> usize;
-
-/// One tile's way up the tree. Only the top node writes to the caller's output.
-struct Tree<'a> {
-    by: &'a Reducer,
-    split: Split<'a>,
-    part: &'a dyn Fn(usize) -> Region,
-    piece: Range<usize>,
-    partials: Region,
-    stride: usize,
-}
-
-impl Tree<'_> {
-    /// The partial results below `depth` are in use.
-    fn evaluate(&self, node: Range<usize>, depth: usize, out: Region) -> Result {
-        let middle = (self.split)(&node);
-        let (left, right) = (self.value(node.start..middle, depth)?, self.value(middle..node.end, depth + 1)?);
-        self.by.combine(left, right, out)
-    }
-
-    #[inline]
-    fn value(&self, node: Range<usize>, depth: usize) -> Result<Region> {
-        if node.len() == 1 {
-            return Ok((self.part)(node.start).cut(self.piece.clone()));
+        for piece in pieces(out.len(), tile) {
+            let partial = |depth: usize| partials.cut(depth * stride..depth * stride + piece.len());
+            self.climb(tree, |rank| part(rank).cut(piece.clone()), partial, out.cut(piece.clone()))?;
         }
-        let partial = self.partials.cut(depth * self.stride..depth * self.stride + self.piece.len());
-        self.evaluate(node, depth, partial).map(|()| partial)
+        Ok(())
+    }
+
+    /// Joins each two subtrees of one size as soon as the second is done, as a binary counter carries. Those that wait
+    /// lie in `partial`, but for a single leaf. Only the last join writes to `out`.
+    #[inline(always)]
+    fn climb(
+        &self,
+        tree: Tree,
+        part: impl Fn(usize) -> Region,
+        partial: impl Fn(usize) -> Region,
+        out: Region,
+    ) -> Result {
+        let (mut depth, mut single) = (0, out);
+        for leaf in 0..tree.leaves {
+            let (first, is_last) = (tree.first_rank(leaf), leaf + 1 == tree.leaves);
+            let mut value = part(first);
+            if leaf < tree.pairs {
+                self.combine(value, part(first + 1), partial(depth))?;
+                value = partial(depth);
+            }
+            for join in 0..if is_last { depth } else { leaf.trailing_ones() as usize } {
+                depth -= 1;
+                let earlier = if join == 0 && leaf % 2 == 1 { single } else { partial(depth) };
+                let joined = if is_last && depth == 0 { out } else { partial(depth) };
+                let (left, right) = if tree.runs_downwards { (value, earlier) } else { (earlier, value) };
+                self.combine(left, right, joined)?;
+                value = joined;
+            }
+            (single, depth) = (value, depth + 1);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::Range;
+
+    use super::*;
+    use crate::order::Seats;
+
+    /// It neither commutes nor associates, so a result tells the tree that gave it.
+    fn mix(left: u64, right: u64) -> u64 {
+        (left.rotate_left(17) ^ right).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    }
+
+    fn along(node: Range<usize>, split: &dyn Fn(&Range<usize>) -> usize) -> u64 {
+        if node.len() == 1 {
+            return node.start as u64 + 1;
+        }
+        mix(along(node.start..split(&node), split), along(split(&node)..node.end, split))
+    }
+
+    #[test]
+    fn folds_follow_the_trees_of_the_message_algorithms() {
+        let word = |bytes: &[u8]| u64::from_ne_bytes(bytes.try_into().unwrap());
+        let by = Reducer::user(8, false, move |left, right| {
+            right.copy_from_slice(&mix(word(left), word(right)).to_ne_bytes());
+        });
+        for ranks in 1..70 {
+            let scratch = Scratch::default();
+            let memory = scratch.take(2 * 8 * ranks).unwrap();
+            let at = |index: usize| memory.cut(8 * index..8 * (index + 1));
+            (0..ranks)
+                .for_each(|rank| at(rank).with_bytes_mut(|own| own.copy_from_slice(&(rank as u64 + 1).to_ne_bytes())));
+            by.fold(ranks, at, at(ranks)).unwrap();
+            assert_eq!(at(ranks).with_bytes(word), along(0..ranks, &|node| Seats::new(ranks).split(node)));
+            let prefix = along(0..ranks, &|node| node.end - (1 << (node.len() - 1).ilog2()));
+            by.fold_prefix(ranks, at, at(ranks)).unwrap();
+            assert_eq!(at(ranks).with_bytes(word), prefix);
+            by.fold_prefixes(ranks, at, |rank| at(ranks + rank)).unwrap();
+            assert_eq!(at(2 * ranks - 1).with_bytes(word), prefix);
+        }
     }
 }

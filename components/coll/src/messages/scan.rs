@@ -1,4 +1,4 @@
-//! Scans, in the order of [`crate::order::split_scan`]. An output is the input itself or lies apart from it.
+//! Scans, in the order of [`crate::order::Tree::of_scan`]. An output is the input itself or lies apart from it.
 
 use weft_plugin_api::{Buffer, Region};
 
