@@ -9,7 +9,7 @@ use weft_plugin_api::{Host, Pause, Peer, prefetch};
 use crate::baton::{Baton, Found, Side};
 use crate::outbound::{LEFT, MOVED, Outbound};
 use crate::pairing::Pairing;
-use crate::ring::{AWAITED_BYTES, INLINE, LONG_FRAME, Mark, Reader, prefetch_frame};
+use crate::ring::{INLINE, LONG_FRAME, Mark, Reader, prefetch_frame};
 use crate::segment::{INBOX, Segment};
 
 /// How many frames in a row one sender gets, before the others are asked.
@@ -47,8 +47,6 @@ pub struct Inbound {
     last: usize,
     /// Whether that ring must be released.
     owes_release: bool,
-    /// Whether the last frame just missed fitting in its slot. The next is likely to be alike.
-    awaits_bulk: bool,
     /// Polls in a row that found a frame.
     streak: u32,
     rest: Pause,
@@ -60,7 +58,7 @@ impl Inbound {
         // SAFETY: the reader is stored beside the segment.
         let inbox = Reader::new(unsafe { segment.ring(INBOX) });
         let segment = segment.into();
-        Self { inbox, rings: Vec::new(), last: 0, owes_release: false, awaits_bulk: false, streak: 0, rest, segment }
+        Self { inbox, rings: Vec::new(), last: 0, owes_release: false, streak: 0, rest, segment }
     }
 
     pub fn has_frame(&self) -> bool {
@@ -111,9 +109,6 @@ impl Inbound {
             }
         }
         self.streak = 0;
-        if let Some(ring) = self.rings.get(self.last).filter(|_| self.awaits_bulk) {
-            ring.reader.await_bulk();
-        }
         None
     }
 
@@ -125,7 +120,6 @@ impl Inbound {
             Found::InBaton(mark) => {
                 let FastRing { pairing, from, .. } = &self.rings[self.last];
                 let bytes = pairing.as_ref().map_or(&[][..], |pairing| pairing.baton.take(mark));
-                self.awaits_bulk = false;
                 Some((*from, Label(mark.label), bytes))
             }
             Found::InSlot(mark) if mark.len as usize <= INLINE => self.take_from_slot(mark),
@@ -159,16 +153,12 @@ impl Inbound {
     #[inline(always)]
     fn take_from_slot(&mut self, mark: Mark) -> Option<Frame<'_>> {
         let ring = &mut self.rings[self.last];
-        match &ring.pairing {
-            // An answer is likely, and its slot can be on the way while it is worked out.
-            Some(pairing) if self.streak == 1 => prefetch::for_writing(pairing.next_slot.get()),
-            // Behind long frames the writer is not far ahead, and would lose the slots that it has just taken.
-            _ if self.streak > 2 && mark.len as usize <= AWAITED_BYTES => ring.reader.look_ahead(),
-            _ => {}
+        // An answer is likely, and its slot can be on the way while it is worked out.
+        if let Some(pairing) = ring.pairing.as_ref().filter(|_| self.streak == 1) {
+            prefetch::for_writing(pairing.next_slot.get());
         }
         let bytes;
         (bytes, self.owes_release) = ring.reader.take::<false>(mark);
-        self.awaits_bulk = (INLINE + 1..=AWAITED_BYTES).contains(&bytes.len());
         Some((ring.from, Label(mark.label), bytes))
     }
 

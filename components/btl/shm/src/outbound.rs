@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use weft_plugin_api::Identity;
 
 use crate::pairing::Pairing;
-use crate::ring::{AWAITED_BYTES, Mark, Reservation, Writer};
+use crate::ring::{INLINE, Mark, Reservation, Writer};
 use crate::segment::{INBOX, Segment};
 
 /// In the inbox: the writer's next frames are in the fast ring that the label names.
@@ -67,10 +67,9 @@ impl Outbound {
         reserved.ok_or_else(|| if closed() { Refusal::Closed } else { Refusal::Full })
     }
 
-    /// A shorter frame is better off in the ring, where its reader knows where to expect it.
     #[inline(always)]
     fn reserve_shuttle(&mut self, mark: Mark) -> Option<Reservation> {
-        let shuttles = &self.pairing.as_ref().filter(|_| mark.bytes() > AWAITED_BYTES)?.shuttles;
+        let shuttles = &self.pairing.as_ref().filter(|_| mark.bytes() > INLINE)?.shuttles;
         let (mut reservation, start) = shuttles.load(mark, |mark| self.writer.reserve(mark))?;
         reservation.start = start;
         Some(reservation)

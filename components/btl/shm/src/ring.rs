@@ -21,15 +21,10 @@ const RELEASE_PART: u32 = 8;
 pub const LONG_FRAME: usize = 8 << 10;
 /// Long frames keep to this much of a ring while its reader keeps up.
 const WARM: u32 = 64 << 10;
-/// How many slots ahead a writer takes lines from the reader, which watches only the next.
-const WRITE_AHEAD: u32 = 16;
-/// How many ahead the reader asks for them, once it knows that it is behind.
-const READ_AHEAD: [u32; 2] = [4, 8];
+/// How many slots ahead a writer takes lines from the reader. That takes some of them back, as its processor reads ahead.
+const WRITE_AHEAD: [u32; 3] = [3, 8, 16];
 /// How many lines of a frame's bulk bytes the reader asks for at once.
 const FIRST_LINES: usize = 16;
-/// How many of them it watches while it waits, after a frame that took no more.
-const AWAITED_LINES: usize = 8;
-pub const AWAITED_BYTES: usize = AWAITED_LINES * LINE;
 
 /// How many slots and bulk bytes a ring has passed, modulo 2³².
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -47,6 +42,11 @@ impl Position {
     #[inline(always)]
     fn word(self) -> u64 {
         u64::from(self.slots) | u64::from(self.bytes) << 32
+    }
+
+    #[inline(always)]
+    fn slots_on(self, slots: u32) -> Self {
+        Self { slots: self.slots.wrapping_add(slots), ..self }
     }
 
     /// What the slot here holds in its word once its frame is there. Unlike the position, it does not start at zero.
@@ -249,7 +249,9 @@ impl Writer {
 
     #[inline(always)]
     fn advance(&mut self, start: *mut u8, end: Position, mark: Mark) -> Reservation {
-        prefetch::for_writing(self.ring.slot(Position { slots: end.slots.wrapping_add(WRITE_AHEAD), ..end }));
+        for ahead in WRITE_AHEAD {
+            prefetch::for_writing(self.ring.slot(end.slots_on(ahead)));
+        }
         let at = std::mem::replace(&mut self.next, end);
         self.reservation(at, start, mark)
     }
@@ -345,30 +347,12 @@ impl Reader {
         self.next.stamp()
     }
 
-    /// Asks for the next few slots, when the writer is known to be ahead.
-    #[inline(always)]
-    pub fn look_ahead(&self) {
-        self.prefetch_slots(READ_AHEAD);
-    }
-
-    /// The same when it is only a little ahead.
+    /// Asks for the next two slots, while a long frame is copied.
     #[inline(always)]
     pub fn look_at_next(&self) {
-        self.prefetch_slots([0, 1]);
-    }
-
-    #[inline(always)]
-    fn prefetch_slots(&self, distances: [u32; 2]) {
-        for ahead in distances {
-            prefetch::for_reading(self.ring.slot(Position { slots: self.next.slots.wrapping_add(ahead), ..self.next }));
+        for ahead in [0, 1] {
+            prefetch::for_reading(self.ring.slot(self.next.slots_on(ahead)));
         }
-    }
-
-    /// Asks for the place of the next frame's bulk bytes, so that they arrive with its slot instead of after it.
-    #[inline(always)]
-    pub fn await_bulk(&self) {
-        let start = self.ring.bulk.wrapping_add((self.next.bytes & (self.ring.bulk_size - 1)) as usize);
-        (0..AWAITED_LINES).for_each(|line| prefetch::for_reading(start.wrapping_add(line * LINE)));
     }
 
     /// Who wrote the frame that `peek` found in a shared ring.
