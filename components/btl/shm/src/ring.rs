@@ -22,7 +22,7 @@ pub const LONG_FRAME: usize = 8 << 10;
 /// Long frames keep to this much of a ring while its reader keeps up.
 const WARM: u32 = 64 << 10;
 /// How many slots ahead a writer takes lines from the reader. That takes some of them back, as its processor reads ahead.
-const WRITE_AHEAD: [u32; 3] = [3, 8, 16];
+const WRITE_AHEAD: [u32; 2] = [4, 12];
 /// How many lines of a frame's bulk bytes the reader asks for at once.
 const FIRST_LINES: usize = 16;
 
