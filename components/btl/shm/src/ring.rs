@@ -284,10 +284,8 @@ impl Writer {
         }
         let (start, end) = self.ring.place::<false>(self.next, mark);
         self.fits(end).then(|| {
-            if end.bytes != self.next.bytes && !mark.bytes().is_multiple_of(LINE) {
-                // A last line that is only partly written has to be fetched first.
-                prefetch::for_writing(start.wrapping_add(mark.bytes() - 1));
-                prefetch::for_writing(start.wrapping_add(mark.bytes().saturating_sub(LINE / 2)));
+            if end.bytes != self.next.bytes {
+                take_bulk_lines(start, mark.bytes());
             }
             // The reader may be watching the slot, and the copy gives time to take it back.
             prefetch::for_writing(self.next_slot());
@@ -314,6 +312,22 @@ impl Writer {
                 return Some(self.reservation(at, start, mark));
             }
         }
+    }
+}
+
+/// For the writer of a frame in the bulk bytes: asks for the lines that its stores would have to wait for.
+#[inline(always)]
+fn take_bulk_lines(start: *const u8, len: usize) {
+    const FEW_LINES: usize = 16 * LINE;
+    const FRAMES_AHEAD: usize = 4;
+    if len <= FEW_LINES {
+        // It is too late for this frame, but those that follow are likely to be as long.
+        let later = start.wrapping_add(FRAMES_AHEAD * len.next_multiple_of(LINE));
+        (0..len).step_by(LINE).for_each(|at| prefetch::for_writing(later.wrapping_add(at)));
+    } else if !len.is_multiple_of(LINE) {
+        // A long copy needs only a last line that it writes in part.
+        prefetch::for_writing(start.wrapping_add(len - 1));
+        prefetch::for_writing(start.wrapping_add(len - LINE / 2));
     }
 }
 
