@@ -24,7 +24,11 @@ fn each_algorithm_agrees_with_the_model() {
 
 #[test]
 fn small_boards_take_many_steps() {
-    agree_with_the_model(|| mpirun(3), &[("coll_shm_board", "16K"), ("coll_shm_after", "0"), ("coll_shm_whole", "64")]);
+    let settings = [("coll_shm_board", "16K"), ("coll_shm_after", "0"), ("coll_shm_whole", "64")];
+    for ranks in [2, 3, 5] {
+        agree_with_the_model(|| mpirun(ranks), &settings);
+    }
+    with(&mut mpirun(2), &settings).arg(compile("coll/uneven_exchanges.c")).run().success();
 }
 
 #[test]
@@ -73,6 +77,12 @@ fn a_block_that_one_side_leaves_out_is_an_error() {
         let settings = [("coll_messages_algorithm", "logarithmic")];
         with(&mut mpirun(4), &settings).arg(&program).args([how, "0"]).run().failure().reports(sides);
     }
+}
+
+#[test]
+fn an_edge_that_only_its_reader_knows_is_an_error() {
+    let outcome = mpirun(3).arg(compile("coll/mismatch.c")).args(["edges", "20"]).run().failure();
+    outcome.reports("in MPI_Neighbor_alltoall, rank 0 has fewer edges to rank 1 than that expects");
 }
 
 #[test]

@@ -145,7 +145,8 @@ impl<'a> Circle<'a> {
     pub fn start_send(self, to: usize, data: &Buffer) -> Option<Pending> {
         let (runtime, other) = (&self.comm.runtime, self.member(to));
         let header = self.comm.header(other);
-        let pending = || Pending { transfer: runtime.send(&header, Mode::Standard, data), other, expected: None };
+        let mode = if self.comm.agreement.is_blocking() { Mode::Attended } else { Mode::Standard };
+        let pending = || Pending { transfer: runtime.send(&header, mode, data), other, expected: None };
         (!runtime.try_send(&header, data)).then(pending)
     }
 

@@ -184,7 +184,8 @@ impl Matcher {
         let Some(&limits) = links.limits(header.to) else { return false };
         let spent = self.peers.get(header.to).spent + cost(data.len());
         let may_push = data.len() <= limits.eager_limit && spent <= self.credit;
-        if may_push && mode == Mode::Standard && data.len() <= limits.fragment.min(limits.max_frame - WHOLE_OVERHEAD) {
+        if may_push && mode != Mode::Synchronous && data.len() <= limits.fragment.min(limits.max_frame - WHOLE_OVERHEAD)
+        {
             let sent = self.send_whole::<true>(links, &header, &data);
             self.send_mut(id).stage = if sent { Stage::Resting } else { Stage::Unannounced };
             return sent;
@@ -221,7 +222,9 @@ impl Matcher {
         if pushed {
             self.peers.get(header.to).spent = spent;
         }
-        let has_head = limits.shares_memory && data.len() > limits.eager_limit.max(2 * self.head_start);
+        // A sender that goes on to compute must look idle at once, so that its receiver copies alone.
+        let has_head =
+            mode == Mode::Attended && limits.shares_memory && data.len() > limits.eager_limit.max(2 * self.head_start);
         let head =
             if has_head { stream(links, header.to, &limits, &data, 0..line_end(&data, 0, self.head_start)) } else { 0 };
         let send = self.send_mut(id);

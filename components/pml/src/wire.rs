@@ -4,7 +4,7 @@
 //! - A longer one is *pushed*: an `Announce` with its first bytes, and the rest as `Data` at once.
 //! - A long one, or any when credit has run out, is *offered*: an `Announce` alone. Once a receive matches, the
 //!   receiver either reads the sender's memory and says `Taken`, or says `Clear`, and gets `Begin` and `Data`.
-//! - In shared memory the *head* of a long message follows its offer as `Data`, so that the handshake costs no time. A
+//! - In shared memory the *head* of a long blocking send follows its offer as `Data`, so that the handshake costs no time. A
 //!   receive that was waiting keeps it and says `ClearRest`. Otherwise it is dropped, and sent again.
 //!
 //! `Data` has no header, since only one stream at a time flows from one peer to another.

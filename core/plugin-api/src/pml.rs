@@ -60,6 +60,8 @@ pub enum Mode {
     Standard,
     /// Complete only after a receive has matched.
     Synchronous,
+    /// As `Standard`, from a caller that makes progress until it is complete.
+    Attended,
 }
 
 /// How an operation ended, or what a probe found. A send's says only whether it was cancelled.

@@ -94,7 +94,7 @@ impl Runtime {
     #[inline]
     pub fn send(self: &Rc<Self>, header: &Header, mode: Mode, data: &Buffer) -> Transfer {
         self.connect_to_open(header.to);
-        if mode == Mode::Standard && data.len() <= SHORT {
+        if mode != Mode::Synchronous && data.len() <= SHORT {
             // A rank that only sends has yet to see the credit that would keep this message eager.
             (0..CREDIT_FRAMES).take_while(|_| self.move_frames()).count();
         }

@@ -24,6 +24,12 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "no-root")) MPI_Bcast(in, 1, MPI_INT, odd ? 0 : 1, WORLD);
     if (!strncmp(how, "two-roots", 9)) MPI_Bcast(in, 1, MPI_INT, odd, WORLD);
     if (!strcmp(how, "two-roots-then-more")) MPI_Barrier(WORLD), MPI_Barrier(WORLD);
+    if (!strcmp(how, "edges")) {
+        MPI_Comm graph;
+        MPI_Dist_graph_create_adjacent(WORLD, odd, none, counts, 0, none, counts, MPI_INFO_NULL, 0, &graph);
+        for (int i = atoi(argv[2]); i > 0; i--) MPI_Barrier(graph);
+        MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, graph);
+    }
     if (!strcmp(how, "form")) odd ? MPI_Barrier(WORLD) : MPI_Ibarrier(WORLD, &request) + MPI_Wait(&request, MPI_STATUS_IGNORE);
     return finish();
 }

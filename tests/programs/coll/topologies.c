@@ -1,14 +1,15 @@
 /* ranks: 1 2 6. Grids and graphs answer as the standard says, and neighbourhood collectives fill the right blocks. */
 #include "check.h"
 
-enum { MOST = 8 };
+enum { MOST = 8, FORMS = 7 };
 
 /* Block `slot` must come from block `origins[slot]` of `sources[slot]`. */
 static void exchange(MPI_Comm comm, int degree, const int *sources, const int *origins) {
     int out[MOST], in[MOST], ones[MOST], places[MOST];
     MPI_Aint bytes[MOST];
     MPI_Datatype types[MOST];
-    for (int form = 0; form < 7; form++) {
+    /* The first calls use messages, and the later ones shared memory. */
+    for (int call = 0, form = 0; call < 3 * FORMS; form = ++call % FORMS) {
         MPI_Request request = MPI_REQUEST_NULL;
         for (int i = 0; i < MOST; i++)
             out[i] = 10 * rank + i, in[i] = -1, ones[i] = 1, places[i] = i, bytes[i] = i * sizeof(int), types[i] = MPI_INT;

@@ -7,9 +7,10 @@ use std::future::poll_fn;
 use std::ops::Range;
 use std::task::Poll;
 
-use weft_plugin_api::{Buffer, Region};
+use weft_plugin_api::{Buffer, Region, prefetch};
 
 use super::Session;
+use super::face::LINE;
 use super::session::Room;
 use super::stream::{Entry, Readers, Stream, overlap};
 use crate::memory::Bytes;
@@ -18,6 +19,7 @@ use crate::{Cause, Error, Result, messages};
 
 /// While the next block has not come, later ones of this length are worth looking for.
 const WORTH_OVERTAKING: usize = 8 << 10;
+const LINES_OF_SHORT_POST: usize = 5;
 
 /// One rank's part.
 #[derive(Clone, Copy)]
@@ -127,6 +129,12 @@ impl<'a> Exchange<'a> {
     fn take(self, index: usize, intake: &mut Intake) -> Result {
         let (session, edge) = (self.session, self.receive.edge(self.session.host, index));
         let (post, block) = (session.posted(edge.rank, session.last_step()), self.receive.block_at(edge.block));
+        if session.host.size > 2 {
+            // A short block can then travel with the table that says where it is.
+            (1..LINES_OF_SHORT_POST)
+                .filter_map(|line| post.part(line * LINE, 1))
+                .for_each(|line| prefetch::for_reading(line.as_ptr()));
+        }
         let (len, entry) = self.stream.look_up(post, edge).ok_or_else(|| lacks_edge(session, edge.rank))?;
         intake.longest = intake.longest.max(len);
         match self.place(edge.rank, entry, block.len()) {

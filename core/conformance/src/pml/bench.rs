@@ -121,7 +121,7 @@ impl Bench {
     pub fn send(&mut self, to: usize, envelope: Envelope, mode: Mode, bytes: Vec<u8>) -> Operation {
         let header = Header { envelope, stamp: bytes.len() as u64 % 2 * STAMP, to: Peer(to as u32) };
         self.start(envelope.source as usize, bytes, |rank, data, token| {
-            if mode == Mode::Standard && rank.pml.try_send(&mut rank.wiring.links, &header, data) {
+            if mode != Mode::Synchronous && rank.pml.try_send(&mut rank.wiring.links, &header, data) {
                 rank.wiring.completions.complete(token, Outcome::default());
                 return false;
             }

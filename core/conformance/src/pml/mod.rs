@@ -49,7 +49,8 @@ impl Message {
     }
 
     fn send(self, bench: &mut Bench) -> Operation {
-        bench.send(0, self.envelope, Mode::Standard, self.bytes())
+        let mode = if self.envelope.tag % 2 == 0 { Mode::Standard } else { Mode::Attended };
+        bench.send(0, self.envelope, mode, self.bytes())
     }
 
     fn outcome(self) -> Outcome {

@@ -85,12 +85,15 @@ pub(super) fn scalar<T: Copy, F: Fn(T, T) -> T>(_operation: F) -> Option<Kernel>
     Some(one_by_one::<T, F>)
 }
 
-/// As [`scalar`], with the widest vectors that the processor has.
+/// As [`scalar`], with vectors if a number fits their lanes.
 #[inline]
 pub(super) fn vector<T: Copy, F: Fn(T, T) -> T>(operation: F) -> Option<Kernel> {
-    if const { size_of::<T>() > 8 } {
-        return scalar(operation);
-    }
+    if const { size_of::<T>() > 8 } { scalar(operation) } else { widest_vector(operation) }
+}
+
+/// With the widest vectors that the processor has.
+#[inline]
+pub(super) fn widest_vector<T: Copy, F: Fn(T, T) -> T>(_operation: F) -> Option<Kernel> {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512bw")
         && is_x86_feature_detected!("avx512dq")

@@ -123,8 +123,18 @@ impl Reduction {
     /// Each is valid for `bytes` bytes, and `out` either is an operand or does not overlap it.
     #[inline]
     pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-        // SAFETY: the kernel was chosen for this processor, and asks what the caller vouches for.
-        unsafe { (self.kernel)(left, right, out, bytes) }
+        const LINE: usize = 64;
+        const WORTH_ALIGNING: usize = 2048;
+        let mut head = 0;
+        // SAFETY: the kernel was chosen for this processor, and asks what the caller vouches for of each part.
+        unsafe {
+            // A vector that is stored across two cache lines costs two.
+            if bytes >= WORTH_ALIGNING && out.align_offset(LINE).is_multiple_of(self.unit()) {
+                head = out.align_offset(LINE);
+                (self.kernel)(left, right, out, head);
+            }
+            (self.kernel)(left.wrapping_add(head), right.wrapping_add(head), out.wrapping_add(head), bytes - head);
+        }
     }
 }
 
@@ -162,9 +172,8 @@ fn choose(operation: Operation, basic: Basic) -> Option<Kernel> {
         (Class::Real(_), Min | Max) => by_width!(size, extreme(operation), f64, f32, f16, Quad),
         (Class::Real(_), _) => by_width!(size, arithmetic(operation), f64, f32, f16, Quad),
         (Class::Complex(_), Sum) => by_width!(size / 2, arithmetic(operation), f64, f32, f16, Quad),
-        (Class::Complex(_), _) => {
-            by_width!(size, arithmetic(operation), Complex<f64>, Complex<f32>, Complex<f16>, Complex<Quad>)
-        }
+        (Class::Complex(_), Prod) if size == size_of::<Complex<f64>>() => kernel::widest_vector(Complex::<f64>::times),
+        (Class::Complex(_), _) => by_width!(size, arithmetic(operation), Complex<f32>, Complex<f16>, Complex<Quad>),
         (Class::Pair(value, _), _) => match value {
             Basic::Float => located::<f32, i32>(operation),
             Basic::Double => located::<f64, i32>(operation),

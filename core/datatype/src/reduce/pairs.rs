@@ -65,9 +65,7 @@ unsafe fn padded<V: Value, const LEAST: bool>(input: *const u8, inout: *mut u8, 
             let at = at + offset_of!(Padded<V>, 1);
             let (new_index, old_index) = (input.add(at).cast::<i32>(), inout.add(at).cast::<i32>());
             let (better, equal) = if LEAST { V::compare(new, old) } else { V::compare(old, new) };
-            // Most elements lose, and then cost one branch.
-            if (better | equal) && (better || new_index.read_unaligned() < old_index.read_unaligned()) {
-                std::hint::cold_path();
+            if better || (equal && new_index.read_unaligned() < old_index.read_unaligned()) {
                 old.write_unaligned(new.read_unaligned());
                 old_index.write_unaligned(new_index.read_unaligned());
             }

@@ -3,10 +3,8 @@
 use weft_runtime::{Buffer, Envelope, Header};
 
 use super::send::send_to;
-use super::{Mode, Receiving, Staged, header, wanted};
+use super::{Mode, Receiving, STANDARD, Staged, header, wanted};
 use crate::{Comm, Data, Handle, Process, Rank, Request, Result, Status, Tag, request};
-
-const STANDARD: weft_runtime::Mode = weft_runtime::Mode::Standard;
 
 #[expect(clippy::too_many_arguments, reason = "the standard's signature")]
 #[inline]

@@ -23,6 +23,8 @@ use weft_runtime::{Envelope, Header};
 
 use crate::{Class, Comm, Rank, Result, Tag};
 
+const STANDARD: weft_runtime::Mode = weft_runtime::Mode::Standard;
+
 #[inline(always)]
 pub(crate) fn check_tag(tag: Tag) -> Result {
     ensure!(tag.0 >= 0, Tag, "tag is {tag}, but tags are 0 to {}", Tag::MAX);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use weft_runtime::{Buffer, Header};
 
-use super::{buffered, header, valid_header};
+use super::{STANDARD, buffered, header, valid_header};
 use crate::request::Operation;
 use crate::{Comm, Data, Handle, PlainData, Process, Rank, Request, Result, Status, Tag};
 
@@ -39,7 +39,12 @@ pub(super) fn send_to(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -
     if mode == Mode::Standard && comm.runtime().try_send(header, data) {
         return Ok(());
     }
-    if let Operation::Send(transfer) = start_transfer(comm, header, data, mode)? {
+    send_in_steps(comm, header, data, mode)
+}
+
+#[inline(never)]
+fn send_in_steps(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -> Result {
+    if let Operation::Send(transfer) = start_transfer(comm, header, data, mode, weft_runtime::Mode::Attended)? {
         transfer.wait();
     }
     Ok(())
@@ -52,7 +57,7 @@ pub fn isend(mpi: &Process, dest: Rank, tag: Tag, comm: &Comm, data: &Data, mode
     if mode == Mode::Standard && comm.runtime().try_send_soon(&header, &data) {
         return Ok(Request::SENT);
     }
-    Request::started(mpi, start_transfer(comm, &header, &data, mode)?)
+    Request::started(mpi, start_transfer(comm, &header, &data, mode, STANDARD)?)
 }
 
 pub fn send_init(
@@ -66,17 +71,24 @@ pub fn send_init(
     let (header, data, comm) = (header(comm, dest, tag)?, data.buffer(), comm.clone());
     let recipe = move || match &header {
         Some(header) if !(mode == Mode::Standard && comm.runtime().try_send_soon(header, &data)) => {
-            start_transfer(&comm, header, &data, mode).map_err(|error| error.on(comm.handling()))
+            start_transfer(&comm, header, &data, mode, STANDARD).map_err(|error| error.on(comm.handling()))
         }
         _ => Ok(Operation::Finished(Ok(Status::EMPTY))),
     };
     Request::persistent(mpi, Rc::new(recipe))
 }
 
+/// `standard` is what the pml is told of a standard send.
 #[inline(never)]
-fn start_transfer(comm: &Comm, header: &Header, data: &Buffer, mode: Mode) -> Result<Operation> {
+fn start_transfer(
+    comm: &Comm,
+    header: &Header,
+    data: &Buffer,
+    mode: Mode,
+    standard: weft_runtime::Mode,
+) -> Result<Operation> {
     let mode = match mode {
-        Mode::Standard => weft_runtime::Mode::Standard,
+        Mode::Standard => standard,
         Mode::Synchronous => weft_runtime::Mode::Synchronous,
         Mode::Buffered => return buffered::send(comm, header, data).map(|()| Operation::Finished(Ok(Status::EMPTY))),
     };
