@@ -123,18 +123,8 @@ impl Reduction {
     /// Each is valid for `bytes` bytes, and `out` either is an operand or does not overlap it.
     #[inline]
     pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
-        const LINE: usize = 64;
-        const WORTH_ALIGNING: usize = 2048;
-        let mut head = 0;
-        // SAFETY: the kernel was chosen for this processor, and asks what the caller vouches for of each part.
-        unsafe {
-            // A vector that is stored across two cache lines costs two.
-            if bytes >= WORTH_ALIGNING && out.align_offset(LINE).is_multiple_of(self.unit()) {
-                head = out.align_offset(LINE);
-                (self.kernel)(left, right, out, head);
-            }
-            (self.kernel)(left.wrapping_add(head), right.wrapping_add(head), out.wrapping_add(head), bytes - head);
-        }
+        // SAFETY: the kernel was chosen for this processor, and asks what the caller vouches for.
+        unsafe { (self.kernel)(left, right, out, bytes) }
     }
 }
 
