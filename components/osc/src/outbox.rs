@@ -7,10 +7,11 @@ use weft_plugin_api::links::Links;
 use weft_plugin_api::{Peer, copy_short};
 use zerocopy::IntoBytes;
 
-use crate::wire::{Head, Message, OVERHEAD};
+use crate::wire::{Head, Message, OVERHEAD, TURNED};
 
 /// The frame length that every transport takes.
 const SHORTEST_FRAME_LIMIT: usize = 256;
+const LINE: usize = 64;
 const LABEL: Label = Label::new(Channel::Osc, 0);
 const HEAD: usize = size_of::<Head>();
 
@@ -38,7 +39,7 @@ impl Outbox {
     /// The most data that a record should carry, once there is a route.
     #[inline]
     pub fn data_room(&self, links: &mut Links) -> Option<usize> {
-        Some(links.limits(self.peer)?.fragment.max(SHORTEST_FRAME_LIMIT) - OVERHEAD)
+        Some((links.limits(self.peer)?.fragment.max(SHORTEST_FRAME_LIMIT) - OVERHEAD) / LINE * LINE)
     }
 
     /// Whether so little data is worth a second copy and a delay, to save a frame.
@@ -68,11 +69,8 @@ impl Outbox {
         }
         let mut frame = self.frame.borrow_mut();
         if !is_short {
-            return links.send(self.peer, LABEL, HEAD + size, |out| {
-                let (head, record) = out.split_at_mut(HEAD);
-                head.copy_from_slice(&frame[..HEAD]);
-                fill(message.write(len, record));
-            });
+            let write = |out: &mut [u8]| message.write_turned(&frame[..HEAD], len, out, fill);
+            return links.send(self.peer, Label::new(Channel::Osc, TURNED), message.turned_size(len), write);
         }
         let needed = frame.len().max(self.end.get() + size);
         frame.resize(needed, 0);

@@ -11,7 +11,7 @@ use weft_runtime::{Delivered, Listener};
 use crate::exposure::Exposure;
 use crate::link::Tally;
 use crate::outbox::Address;
-use crate::wire::{Head, Message};
+use crate::wire::{Head, Message, TURNED};
 
 #[derive(Default)]
 pub struct Server {
@@ -54,23 +54,30 @@ impl Server {
     }
 
     #[inline]
-    fn receive(&self, peer: Peer, frame: &[u8]) -> Option<()> {
-        let (head, mut records) = Head::decode(frame)?;
+    fn receive(&self, peer: Peer, kind: u8, frame: &[u8]) -> Option<()> {
+        let (head, mut record, mut records) = if kind == TURNED {
+            Message::take_turned(frame).map(|(head, message, data)| (head, (message, data), &[][..]))?
+        } else {
+            let (head, mut records) = Head::decode(frame)?;
+            (head, Message::take(&mut records)?, records)
+        };
         let windows = self.windows.borrow();
         let exposure = windows.get(head.window as usize)?;
         let ready = |rank| self.owed.borrow_mut().push((exposure.clone(), rank));
         exposure.link(head.sender_rank, Address { peer, window: head.sender_window })?;
-        while !records.is_empty() {
-            let (message, data) = Message::take(&mut records)?;
-            exposure.receive(head.sender_rank, message, data, &ready)?;
+        loop {
+            exposure.receive(head.sender_rank, record.0, record.1, &ready)?;
+            if records.is_empty() {
+                return Some(());
+            }
+            record = Message::take(&mut records)?;
         }
-        Some(())
     }
 }
 
 impl Listener for Server {
-    fn deliver(&self, from: Peer, _kind: u8, frame: &[u8]) -> Delivered {
-        match self.receive(from, frame) {
+    fn deliver(&self, from: Peer, kind: u8, frame: &[u8]) -> Delivered {
+        match self.receive(from, kind, frame) {
             None => Delivered::Malformed,
             Some(()) if self.owed.borrow().is_empty() => Delivered::Taken,
             Some(()) => Delivered::Answering,

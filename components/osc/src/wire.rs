@@ -1,6 +1,6 @@
 //! The frames of the one-sided channel: a [`Head`], then records, each a [`Message`] and its data.
 //! A record starts with one to five words of 64 bits, so that a small put and its flush share a cache line. Both ends
-//! have the same byte order.
+//! have the same byte order. A frame of one long record is [`TURNED`]: its data comes first, in whole cache lines.
 //!
 //! Frames between two ranks arrive in order, and requests are answered in order. So no frame needs a number, and an
 //! answer also confirms all that was sent before its request.
@@ -8,9 +8,12 @@
 use weft_datatype::{Basic, Operation};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+/// The kind of a frame that holds a record's data, the start of that record, the head, and a byte for the length of those two.
+pub const TURNED: u8 = 1;
+
 const WORD: usize = size_of::<u64>();
 /// What a frame of one record needs beside the data.
-pub const OVERHEAD: usize = size_of::<Head>() + 5 * WORD;
+pub const OVERHEAD: usize = size_of::<Head>() + 5 * WORD + 1;
 
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, FromBytes, IntoBytes, Immutable)]
@@ -204,9 +207,41 @@ impl Message {
         }
     }
 
+    /// The length of a [`TURNED`] frame with `len` bytes of data.
+    #[inline(always)]
+    pub fn turned_size(&self, len: usize) -> usize {
+        size_of::<Head>() + self.size(len) + 1
+    }
+
+    /// Writes such a frame. The data goes first, since the stores after it may have to wait for their line.
+    #[inline(always)]
+    pub fn write_turned(&self, head: &[u8], len: usize, frame: &mut [u8], fill: impl FnOnce(&mut [u8])) {
+        let (data, trailer) = frame.split_at_mut(len);
+        fill(data);
+        let described = trailer.len() - 1;
+        let rest = self.write(len, trailer);
+        rest[..size_of::<Head>()].copy_from_slice(head);
+        rest[size_of::<Head>()] = described as u8;
+    }
+
+    #[inline(always)]
+    pub fn take_turned(frame: &[u8]) -> Option<(Head, Self, &[u8])> {
+        let (described, rest) = frame.split_last()?;
+        let (data, mut trailer) = rest.split_at_checked(rest.len().checked_sub(usize::from(*described))?)?;
+        let (message, len) = Self::take_start(&mut trailer)?;
+        (len == data.len()).then_some((take(&mut trailer)?, message, data))
+    }
+
     /// Takes the first of `records`.
     #[inline(always)]
     pub fn take<'a>(records: &mut &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (message, len) = Self::take_start(records)?;
+        Some((message, records.split_off(..len)?))
+    }
+
+    /// Also gives the length of its data.
+    #[inline(always)]
+    fn take_start(records: &mut &[u8]) -> Option<(Self, usize)> {
         let Lead { kind, small: [first, second, third], data_len } = take(records)?;
         let lock = if first == 0 { LockKind::Shared } else { LockKind::Exclusive };
         let message = match kind {
@@ -239,7 +274,7 @@ impl Message {
             kind::ARRIVE => Self::Arrive { round: first },
             _ => return None,
         };
-        Some((message, records.split_off(..data_len as usize)?))
+        Some((message, data_len as usize))
     }
 }
 
@@ -311,6 +346,15 @@ mod tests {
         #[test]
         fn a_frame_reads_back_as_it_was_written(frame in frame()) {
             prop_assert_eq!(read(&write(&frame)), Some(frame));
+        }
+
+        #[test]
+        fn so_does_a_turned_one((head, records) in frame()) {
+            let (message, data) = &records[0];
+            let mut bytes = vec![0; message.turned_size(data.len())];
+            message.write_turned(head.as_bytes(), data.len(), &mut bytes, |out| out.copy_from_slice(data));
+            prop_assert_eq!(Message::take_turned(&bytes), Some((head, *message, &data[..])));
+            prop_assert!(bytes.len() - data.len() <= OVERHEAD && Message::take_turned(&bytes[1..]).is_none());
         }
 
         #[test]

@@ -107,11 +107,15 @@ impl Row {
 
     /// The best peer's time over Weft's.
     pub fn ratio(&self) -> Option<f64> {
-        let best = |of_weft: bool| {
-            let cells = self.cells.iter().filter(|cell| (cell.mpi == Mpi::Weft) == of_weft);
+        self.lead_of(Mpi::Weft)
+    }
+
+    pub fn lead_of(&self, leader: Mpi) -> Option<f64> {
+        let best = |is_chosen: &dyn Fn(Mpi) -> bool| {
+            let cells = self.cells.iter().filter(|cell| is_chosen(cell.mpi));
             cells.filter_map(|cell| cell.median.ok()).min_by(f64::total_cmp)
         };
-        Some(best(false)? / best(true)?)
+        Some(best(&Mpi::is_peer)? / best(&|mpi| mpi == leader)?)
     }
 
     pub fn weft_failed(&self) -> bool {
@@ -126,7 +130,11 @@ pub struct GroupResult {
 }
 
 pub fn geometric_mean<'a>(rows: impl IntoIterator<Item = &'a Row>) -> Option<f64> {
-    let logarithms: Vec<_> = rows.into_iter().filter_map(Row::ratio).map(f64::ln).collect();
+    mean_lead(Mpi::Weft, rows)
+}
+
+pub fn mean_lead<'a>(leader: Mpi, rows: impl IntoIterator<Item = &'a Row>) -> Option<f64> {
+    let logarithms: Vec<_> = rows.into_iter().filter_map(|row| row.lead_of(leader)).map(f64::ln).collect();
     (!logarithms.is_empty()).then(|| (logarithms.iter().sum::<f64>() / logarithms.len() as f64).exp())
 }
 

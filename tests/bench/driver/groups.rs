@@ -71,6 +71,8 @@ pub struct Group {
     pub flexible: bool,
     /// The peers that cannot run it.
     pub unable: &'static [Mpi],
+    /// Whether bare loops can run it, to show what the machine allows.
+    pub has_limits: bool,
     pub pace: Pace,
     pub rows: Rows,
 }
@@ -91,6 +93,7 @@ const fn wide(name: &'static str, title: &'static str, source: &'static str) -> 
         shapes: PAIR,
         flexible: false,
         unable: &[],
+        has_limits: false,
         pace: BRIEF,
         rows: Rows::Sizes,
     }
@@ -101,16 +104,17 @@ const fn pair(name: &'static str, title: &'static str, target: f64, source: &'st
 }
 
 pub const GROUPS: &[Group] = &[
-    pair("p2p", "Point to point", 2.0, "p2p.c"),
+    Group { has_limits: true, ..pair("p2p", "Point to point", 2.0, "p2p.c") },
     pair("datatypes", "Datatypes", 2.0, "datatypes.c"),
-    pair("collectives", "Collectives", 2.0, "collectives.c"),
-    pair("one-sided", "One-sided", 2.0, "one_sided.c"),
+    Group { has_limits: true, ..pair("collectives", "Collectives", 2.0, "collectives.c") },
+    Group { has_limits: true, ..pair("one-sided", "One-sided", 2.0, "one_sided.c") },
     pair("files", "Files", 2.0, "files.c"),
     pair("objects", "Objects", 3.0, "objects.c"),
     pair("threads", "Threads", 1.5, "threads.c"),
     Group {
         defines: &["-DCROWDED"],
         shapes: &[on_one_host(8)],
+        has_limits: true,
         ..pair("crowded", "Crowded (8 ranks)", 2.0, "collectives.c")
     },
     Group { network: Network::Tcp, ..pair("tcp", "Network: tcp", 1.3, "p2p.c") },

@@ -21,6 +21,8 @@ pub enum Mpi {
     Mpich,
     Mvapich,
     Impi,
+    /// Bare loops in the place of the timed calls, which Weft only starts
+    Bare,
 }
 
 impl Mpi {
@@ -31,11 +33,16 @@ impl Mpi {
             Self::Mpich => "MPICH",
             Self::Mvapich => "MVAPICH",
             Self::Impi => "Intel MPI",
+            Self::Bare => "Bare loops",
         }
     }
 
+    pub fn is_peer(self) -> bool {
+        !matches!(self, Self::Weft | Self::Bare)
+    }
+
     pub fn prefix(self, options: &Options) -> Result<PathBuf> {
-        if self != Self::Weft {
+        if self.is_peer() {
             let name = self.to_possible_value().ok_or("a peer has no name")?;
             let folder = output_of(Command::new(root().join("scripts/install-peers")).arg(name.get_name()))?;
             return Ok(Path::new(folder.trim_end()).join(name.get_name()));
@@ -85,7 +92,7 @@ impl Implementation {
                 command.args(OPEN_MPI).args(["--mca", "mtl_ofi_provider_include", &options.provider])
             }
             Mpi::Ompi => command.args(OPEN_MPI),
-            Mpi::Mpich | Mpi::Mvapich => &mut command,
+            Mpi::Mpich | Mpi::Mvapich | Mpi::Bare => &mut command,
             Mpi::Impi => {
                 let path = format!("{}/bin:{}", self.prefix.display(), std::env::var("PATH").unwrap_or_default());
                 command.env("I_MPI_ROOT", &self.prefix).env("PATH", path)
@@ -107,7 +114,7 @@ impl Implementation {
         let slots: Vec<_> = (0..hosts).map(slots).collect();
         let unbound = ["--bind-to", "none", "--host", &slots.join(",")];
         match self.mpi {
-            Mpi::Weft => command.args(unbound).args(["--mca", "plm_rsh_agent"]).arg(cluster.agent()),
+            Mpi::Weft | Mpi::Bare => command.args(unbound).args(["--mca", "plm_rsh_agent"]).arg(cluster.agent()),
             Mpi::Ompi => {
                 command.args(unbound).args(["--mca", "pml", "ob1", "--mca", "btl", "tcp,sm,self"]);
                 // With a slot for each rank, it does not know that they share two cores.
@@ -132,7 +139,7 @@ type Settings = &'static [(&'static str, &'static str)];
 /// The MCA parameters and environment variables that send all messages through the loopback interface.
 fn network_settings(mpi: Mpi, network: Network) -> (Settings, Settings) {
     match (mpi, network) {
-        (_, Network::Default) => (&[], &[]),
+        (_, Network::Default) | (Mpi::Bare, _) => (&[], &[]),
         (Mpi::Weft | Mpi::Ompi, Network::Tcp) => {
             (&[("pml", "ob1"), ("btl", "tcp,self"), ("btl_tcp_if_include", "lo")], &[])
         }

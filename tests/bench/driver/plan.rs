@@ -44,7 +44,7 @@ impl Plan {
         let spinners_left_out =
             by_default && group.target.is_none() && group.timing == Timing::Cases && shape.ranks > 2;
         let mut mpis = if by_default { Mpi::value_variants() } else { &options.only }.to_vec();
-        mpis.retain(|mpi| !group.unable.contains(mpi));
+        mpis.retain(|mpi| !group.unable.contains(mpi) && (group.has_limits || *mpi != Mpi::Bare));
         mpis.retain(|mpi| !(spinners_left_out && SPINNERS.contains(mpi)));
         // MVAPICH can garble its peers' addresses, and then calls hosts that are not the job's.
         mpis.retain(|&mpi| shape.hosts == 1 || mpi != Mpi::Mvapich);

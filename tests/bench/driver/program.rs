@@ -40,7 +40,8 @@ pub fn prepare(plan: &Plan, on: &Implementation, options: &Options) -> Result<Pr
 /// Builds the program, unless it is up to date.
 fn build(plan: &Plan, face: Mpi, prefix: &Path) -> Result<PathBuf> {
     let group = plan.group;
-    let defines: Vec<_> = group.defines.iter().chain(plan.shape.split.then_some(&"-DSPLIT")).collect();
+    let variants = [(plan.shape.split, &"-DSPLIT"), (face == Mpi::Bare, &"-DBARE")];
+    let defines: Vec<_> = group.defines.iter().chain(variants.iter().filter(|it| it.0).map(|it| it.1)).collect();
     let mut inputs = DefaultHasher::new();
     (prefix, &defines).hash(&mut inputs);
     let name = format!("{}-{:x}", group.source.trim_end_matches(".c"), inputs.finish());
@@ -57,7 +58,7 @@ fn build(plan: &Plan, face: Mpi, prefix: &Path) -> Result<PathBuf> {
     let fortran = group.source == "fortran.c";
     // The peers' wrappers name compilers that their packages do not bring.
     let (wrapper, compiler) = if fortran { ("bin/mpifort", "gfortran") } else { ("bin/mpicc", "cc") };
-    let mut cc = Command::new(if face == Mpi::Weft { prefix.join(wrapper) } else { compiler.into() });
+    let mut cc = Command::new(if face.is_peer() { compiler.into() } else { prefix.join(wrapper) });
     cc.current_dir(&staging).args(["-O3", "-Wall", "-Werror", "-pthread"]);
     // GCC takes MPICH's MPI_STATUSES_IGNORE for an array that is too short.
     cc.args((!fortran).then_some("-Wno-stringop-overflow"));
@@ -67,11 +68,14 @@ fn build(plan: &Plan, face: Mpi, prefix: &Path) -> Result<PathBuf> {
         _ if fortran => sources.extend(["harness.c", "fortran.f90"]),
         _ => sources.extend(["harness.c", "exchanges.c"]),
     }
+    if face == Mpi::Bare {
+        sources.extend(["bare_memory.c", "bare_messages.c", "bare_rounds.c", "bare_windows.c"]);
+    }
     cc.args(defines).args(sources.iter().map(|source| Path::new(PROGRAMS).join(source))).args(["-o", "program"]);
     if group.source == "python.c" {
         cc.args(["-shared", "-fPIC", "-Wl,-Bsymbolic"]);
     }
-    if face != Mpi::Weft {
+    if face.is_peer() {
         let libraries = prefix.join("lib");
         cc.arg("-I").arg(prefix.join("include")).arg("-L").arg(&libraries);
         cc.args(fortran.then_some(if face == Mpi::Ompi { "-lmpi_usempif08" } else { "-lmpifort" }));

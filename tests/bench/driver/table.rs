@@ -1,8 +1,9 @@
 //! The results as Markdown: a table for each group, and a summary.
 
 use crate::{
-    compare::{BEHIND, Cell, Failure, GroupResult, Placement, Row, geometric_mean},
+    compare::{BEHIND, Cell, Failure, GroupResult, Placement, Row, geometric_mean, mean_lead},
     groups::Rows,
+    implementation::Mpi,
 };
 
 const LEGEND: &str = "Times are medians in microseconds. A ratio is the best peer's time over Weft's. \
@@ -38,7 +39,7 @@ pub fn summary(results: &[GroupResult]) -> String {
     let Some(overall) = geometric_mean(results.iter().flat_map(|result| &result.rows)) else { return String::new() };
     let (head, ending) = match results[0].plan.group.target {
         Some(_) => (
-            &["Group", "Geometric mean", "Target", "Met", "Cases behind"][..],
+            &["Group", "Geometric mean", "Target", "Met", "Bare loops", "Cases behind"][..],
             format!("\nThe geometric mean of all cases is {overall:.2}x.\n"),
         ),
         None => (&["Wide group", "Geometric mean", "Cases behind"][..], String::new()),
@@ -75,6 +76,7 @@ fn summary_line(result: &GroupResult) -> Vec<String> {
     if let Some(target) = result.plan.group.target {
         let met = mean.is_some_and(|mean| mean >= target) && !result.rows.iter().any(Row::weft_failed);
         line.extend([format!("{target}x"), if met { "yes" } else { "no" }.into()]);
+        line.push(ratio(mean_lead(Mpi::Bare, &result.rows)));
     }
     line.push(format!("{} of {}", behind.count(), result.rows.len()));
     line

@@ -34,6 +34,7 @@ static void expect_sums(const double *sums, int count) {
 static void barrier(size_t unused) { TIMED(1) MPI_Barrier(WORLD); }
 
 static void ibarrier(size_t unused) {
+    if (IS_BARE) return barrier(0);
     MPI_Request request;
     TIMED(1) {
         MPI_Ibarrier(WORLD, &request);
@@ -45,7 +46,7 @@ static void allreduce_in(Form form, size_t bytes) {
     int count = bytes / sizeof(double);
     double *own = terms(count), *sums = blank(bytes);
     MPI_Request request;
-    if (form == BLOCKING) {
+    if (form == BLOCKING || IS_BARE) {
         TIMED(1) MPI_Allreduce(own, sums, count, MPI_DOUBLE, MPI_SUM, WORLD);
     } else if (form == NONBLOCKING) {
         TIMED(1) {
@@ -102,7 +103,7 @@ static void alltoall_in(Form form, size_t bytes) {
     char *out = blank(ranks * bytes), *in = blank(ranks * bytes);
     for (int i = 0; i < ranks; i++) fill(out + i * bytes, bytes, rank * ranks + i);
     MPI_Request request;
-    if (form == BLOCKING) {
+    if (form == BLOCKING || IS_BARE) {
         TIMED(1) MPI_Alltoall(out, bytes, MPI_BYTE, in, bytes, MPI_BYTE, WORLD);
     } else if (form == NONBLOCKING) {
         TIMED(1) {

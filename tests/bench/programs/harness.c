@@ -4,6 +4,7 @@
  *   PROGRAM FOLDER MILLISECONDS PATIENCE CORE CORE NAME:BYTES...
  */
 #define _GNU_SOURCE
+#define HARNESS_ITSELF
 #include "harness.h"
 
 #include <fcntl.h>
@@ -68,8 +69,7 @@ const char *scratch_file(const char *name) {
     return path;
 }
 
-/* Confines the calling thread to some of the two cores. */
-static void bind_to(int first, int last) {
+void bind_to(int first, int last) {
     cpu_set_t set;
     CPU_ZERO(&set);
     for (int i = first; i <= last; i++) CPU_SET(cores[i], &set);
@@ -229,11 +229,12 @@ static void run(char *request) {
     }
 }
 
-static void map_line(void) {
-    int file = open(scratch_file("line"), O_RDWR | O_CREAT, 0600);
-    require(file >= 0 && ftruncate(file, sizeof *line) == 0, "the shared line");
-    line = mmap(NULL, sizeof *line, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    require(line != MAP_FAILED, "the shared line");
+void *shared_file(const char *name, size_t bytes) {
+    int file = open(scratch_file(name), O_RDWR | O_CREAT, 0600);
+    require(file >= 0 && ftruncate(file, bytes) == 0, name);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    require(memory != MAP_FAILED && close(file) == 0, name);
+    return memory;
 }
 
 int main(int argc, char **argv) {
@@ -246,7 +247,7 @@ int main(int argc, char **argv) {
     int patience = atoi(argv[3]), provided;
     report = open(scratch_file("report"), O_WRONLY | O_CREAT | O_APPEND, 0600);
     require(report >= 0, "the report");
-    map_line();
+    line = shared_file("line", sizeof *line);
     signal(SIGALRM, give_up);
     alarm(patience);
 

@@ -67,6 +67,19 @@ void expect_all(const void *buffer, size_t bytes, unsigned char value);
 /* A file name in the job's scratch folder. Valid until the next call. */
 const char *scratch_file(const char *name);
 
+/* Maps such a file for all ranks. It is zeroed at first. */
+void *shared_file(const char *name, size_t bytes);
+
+/* Confines the calling thread to some of the two cores. */
+void bind_to(int first, int last);
+
+#if defined BARE && !defined HARNESS_ITSELF
+#include "bare.h"
+enum { IS_BARE = 1 };
+#else
+enum { IS_BARE = 0 };
+#endif
+
 /* One turn of a ping-pong between ranks 0 and 1. */
 static inline void round_trip(const void *out, void *in, int count, MPI_Datatype type, int tag, MPI_Comm comm) {
     if (rank == 0) MPI_Send(out, count, type, peer, tag, comm);

@@ -21,6 +21,7 @@ static void latency_touched(size_t bytes) {
 
 /* Each message has to get past the receives that were posted before its own. */
 static void deep_match(size_t unused) {
+    if (IS_BARE) return latency(8);
     MPI_Request *requests = blank(MATCH_DEPTH * sizeof *requests);
     int *tags = blank(MATCH_DEPTH * sizeof *tags);
     for (int i = 0; i < MATCH_DEPTH; i++) MPI_Irecv(&tags[i], 1, MPI_INT, peer, i + 1, WORLD, &requests[i]);
