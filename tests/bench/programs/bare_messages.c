@@ -37,7 +37,10 @@ static char *place(int sender, size_t bytes) {
     return shared->ring + (bytes_passed[sender] - room) % RING;
 }
 
-static size_t fragment_of(size_t left) { return left < FRAGMENT ? left : FRAGMENT; }
+/* The first fragment ends on a cache line, since a copy between lines that lie alike is faster. */
+static size_t fragment_at(const char *from, size_t left) {
+    return left <= FRAGMENT ? left : FRAGMENT - (uintptr_t)from % LINE;
+}
 
 void bare_send(const void *out, size_t bytes) {
     if (begin(rank) && bytes <= IN_LINE) {
@@ -47,7 +50,7 @@ void bare_send(const void *out, size_t bytes) {
     }
     size_t done = 0;
     do {
-        size_t length = fragment_of(bytes - done);
+        size_t length = fragment_at((const char *)out + done, bytes - done);
         Line *slot = &shared->slots[rank][++fragments[rank] % SLOTS];
         char *to = bytes <= IN_LINE ? slot->bytes : place(rank, length);
         bare_prefetch_for_writing(slot);
@@ -57,6 +60,7 @@ void bare_send(const void *out, size_t bytes) {
             known_read = shared->bytes_read[rank].stamp;
         }
         memcpy(to, (const char *)out + done, length);
+        if (bytes > FRAGMENT) memcpy(slot->bytes, &length, sizeof length);
         atomic_store_explicit(&slot->stamp, fragments[rank], memory_order_release);
         done += length;
     } while (done < bytes);
@@ -78,15 +82,16 @@ void bare_receive(void *into, size_t bytes, Use use, const void *own) {
         bare_use(into, shared->baton.bytes, bytes, use, own);
         return;
     }
-    int streams = use == COPY && bytes >= OUTGROWS_CACHE && ((uintptr_t)into | bytes) % 16 == 0;
     size_t done = 0;
     do {
-        size_t length = fragment_of(bytes - done);
+        size_t length = bytes;
         Line *slot = &shared->slots[peer][++fragments[peer] % SLOTS];
-        const char *from = bytes <= IN_LINE ? slot->bytes : place(peer, length);
         bare_await(slot, fragments[peer]);
+        if (bytes > FRAGMENT) memcpy(&length, slot->bytes, sizeof length);
+        const char *from = bytes <= IN_LINE ? slot->bytes : place(peer, length);
         if (done + length < bytes) __builtin_prefetch(&shared->slots[peer][(fragments[peer] + 1) % SLOTS]);
-        if (streams) copy_past_cache((char *)into + done, from, length);
+        if (use == COPY && bytes >= OUTGROWS_CACHE && ((uintptr_t)into | done | length) % 16 == 0)
+            copy_past_cache((char *)into + done, from, length);
         else bare_use((char *)into + done, from, length, use, (const char *)own + done);
         if (bytes_passed[peer] - told_read >= RING / 8)
             atomic_store_explicit(&shared->bytes_read[peer].stamp, told_read = bytes_passed[peer], memory_order_release);
