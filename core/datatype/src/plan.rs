@@ -112,9 +112,11 @@ impl Plan {
         if alike && parts.windows(2).all(|pair| pair[1].offset.wrapping_sub(pair[0].offset) == stride) {
             return first.clone().repeated(parts.len(), stride);
         }
-        let ends = parts.iter().scan(0, |end, part| {
-            *end += part.size;
-            Some((part, *end))
+        // Unlike `scan`, `map` knows its length, so a long list is built in its place.
+        let mut end = 0;
+        let ends = parts.iter().map(|part| {
+            end += part.size;
+            (part, end)
         });
         let shape = if alike && compact {
             let offsets = parts.iter().map(|part| relative(part) as i32).collect();

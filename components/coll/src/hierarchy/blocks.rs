@@ -13,7 +13,7 @@ use crate::side::Side;
 use crate::tuning::Chooser;
 use crate::{Result, level};
 
-/// Whether blocks of `len` bytes, or else their slots, are passed on by other ranks. Across hosts that pays at any size.
+/// Whether blocks of `len` bytes, or else their slots, are passed on by other ranks. Across hosts that pays for few ranks too.
 #[inline]
 fn relayed(all: Circle<'_>, chooser: Chooser, len: Option<usize>) -> bool {
     let len = len.unwrap_or(SLOT);
