@@ -14,7 +14,7 @@ use crate::circle::Circle;
 use crate::memory::Scratch;
 use crate::places::Places;
 use crate::route::Route;
-use crate::shm::{Board, Pool, Posts, Short};
+use crate::shm::{Board, Pool, Short};
 use crate::tuning::Tuning;
 use crate::{Call, Collective, Form, Graph, Result};
 
@@ -113,37 +113,62 @@ impl Communicator {
         Turn { number: self.started.replace(self.started.get() + 1), comm: self.clone() }
     }
 
-    /// Runs a collective to its end. One that can begin at once on boards runs as plain code, which is made for its kind.
-    #[inline(never)]
+    /// Runs a collective to its end.
+    #[inline(always)]
     pub fn run(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
-        let ran = Short::with(
+        match self.attempt(collective, form) {
+            Attempt::Ended(result) => result,
+            Attempt::Posted => self.await_posted(collective),
+            Attempt::NotBegun => self.run_otherwise(collective, form),
+        }
+    }
+
+    /// Takes a collective of one step as far as it gets without a wait, in plain code that is made for its kind.
+    #[inline(never)]
+    pub fn attempt(&self, collective: &Collective, form: Form) -> Attempt {
+        let attempt = Short::with(
             self,
             collective,
             #[inline(always)]
-            |short| match self.begin_short(short, collective, form)? {
-                Ok(()) => Some(self.finish_short(short)),
-                failed => Some(failed),
+            |short| {
+                let Some(room) = (if self.is_idle() { short.try_room() } else { None }) else {
+                    return Attempt::NotBegun;
+                };
+                self.begin(collective, form);
+                match short.begin(room) {
+                    Ok(()) if short.have_posts_arrived() => Attempt::Ended(short.finish()),
+                    Ok(()) => Attempt::Posted,
+                    failed => Attempt::Ended(failed),
+                }
             },
         );
-        let Some(result) = ran.unwrap_or_else(|| self.run_exchange(collective, form)) else {
-            return self.run_in_steps(collective, form);
-        };
-        let result = self.end(result);
-        self.pass_turn();
-        self.runtime.push();
-        result
+        match attempt.unwrap_or(Attempt::NotBegun) {
+            Attempt::Ended(result) => Attempt::Ended(self.leave(result)),
+            unended => unended,
+        }
     }
 
+    /// The turn of the collective whose attempt has just given [`Attempt::Posted`].
     #[inline(always)]
-    fn finish_short(&self, short: Short<'_>) -> Result {
-        if !short.awaited().have_arrived() {
-            self.await_short(short.awaited())?;
+    pub fn posted_turn(self: &Rc<Self>) -> Turn {
+        Turn { comm: self.clone(), number: self.finished.get() }
+    }
+
+    #[inline(never)]
+    fn await_posted(self: &Rc<Self>, collective: &Collective) -> Result {
+        self.runtime.block_on(self.posted_turn().finish_posted(collective))
+    }
+
+    #[inline(never)]
+    fn run_otherwise(self: &Rc<Self>, collective: &Collective, form: Form) -> Result {
+        match self.run_exchange(collective, form) {
+            Some(result) => self.leave(result),
+            None => self.run_in_steps(collective, form),
         }
-        short.finish()
     }
 
     /// For a collective that is not [`Short`]. It gives none and does nothing, unless it needs only boards.
-    #[inline(never)]
+    #[inline(always)]
     fn run_exchange(&self, collective: &Collective, form: Form) -> Option<Result> {
         let all = Circle::whole(self);
         match &collective.call {
@@ -180,26 +205,6 @@ impl Communicator {
         self.runtime.block_on(self.turn().run(collective, form))
     }
 
-    #[inline(never)]
-    fn await_short(&self, posts: Posts<'_>) -> Result {
-        self.runtime.block_on(posts.arrival())
-    }
-
-    /// Begins a collective that takes one step, if nothing has to be waited for first. [`Posted::finish`] does the rest.
-    #[inline(always)]
-    pub fn post(self: &Rc<Self>, collective: &Collective, form: Form) -> Option<Posted> {
-        let begun = self.begin_short(Short::of(self, collective)?, collective, form)?;
-        Some(Posted { turn: Turn { comm: self.clone(), number: self.finished.get() }, begun })
-    }
-
-    /// Takes the turn and posts, or gives none and does nothing.
-    #[inline(always)]
-    fn begin_short(&self, short: Short<'_>, collective: &Collective, form: Form) -> Option<Result> {
-        let room = if self.is_idle() { short.try_room()? } else { return None };
-        self.begin(collective, form);
-        Some(short.begin(room))
-    }
-
     #[inline(always)]
     fn is_idle(&self) -> bool {
         self.started.get() == self.finished.get()
@@ -215,6 +220,15 @@ impl Communicator {
     fn end(&self, result: Result) -> Result {
         self.scratch.release();
         self.conclude(result)
+    }
+
+    /// Ends a collective that has no [`Turn`].
+    #[inline(always)]
+    fn leave(&self, result: Result) -> Result {
+        let result = self.end(result);
+        self.pass_turn();
+        self.runtime.push();
+        result
     }
 
     #[inline(always)]
@@ -254,9 +268,12 @@ impl Communicator {
         }
     }
 
-    /// Counts a collective, and says whether the boards are to be set up before it.
+    /// Counts a collective that could use boards, and says whether they are to be set up before it.
     #[inline]
-    fn board_is_due(&self) -> bool {
+    fn board_is_due(&self, call: &Call) -> bool {
+        if matches!(call, Call::Neighbours { .. }) && !(self.graph.is_connected && self.places.whole.on_host) {
+            return false;
+        }
         self.until_board.replace(self.until_board.get().and_then(|left| left.checked_sub(1))) == Some(0)
     }
 }
@@ -276,13 +293,18 @@ impl Turn {
         }
         comm.agreement.begin(self.number, collective.digest(form, comm.remote.is_some()), form);
         let mut result = Ok(());
-        if comm.board_is_due() {
+        if comm.board_is_due(&collective.call) {
             result = Box::pin(Board::set_up(comm)).await;
         }
         if result.is_ok() {
             result = collective.perform(comm).await;
         }
         comm.end(result)
+    }
+
+    pub async fn finish_posted(self, collective: impl Borrow<Collective>) -> Result {
+        let short = Short::of(&self.comm, collective.borrow()).expect("it began as a short one");
+        self.comm.end(short.await_and_finish().await)
     }
 }
 
@@ -296,22 +318,10 @@ impl Drop for Turn {
     }
 }
 
-/// A collective of one step, which this rank has posted.
-pub struct Posted {
-    turn: Turn,
-    begun: Result,
-}
-
-impl Posted {
-    pub async fn finish(self, collective: impl Borrow<Collective>) -> Result {
-        let (Self { turn, begun: mut result }, collective) = (self, collective.borrow());
-        let short = Short::of(&turn.comm, collective).expect("it began as a short one");
-        if result.is_ok() {
-            result = short.awaited().arrival().await;
-        }
-        if result.is_ok() {
-            result = short.finish();
-        }
-        turn.comm.end(result)
-    }
+/// How far [`Communicator::attempt`] has come.
+pub enum Attempt {
+    NotBegun,
+    /// It holds the communicator's turn, and needs others' posts.
+    Posted,
+    Ended(Result),
 }

@@ -14,6 +14,8 @@ pub(crate) struct Edge {
 
 #[derive(Default)]
 pub struct Graph {
+    /// Whether a path leads from every rank to every other. If not, boards would tie together ranks that are free.
+    pub(crate) is_connected: bool,
     pub(crate) outgoing: Vec<Edge>,
     pub(crate) incoming: Vec<Edge>,
     /// The edges from this rank to itself, as the blocks at their two ends. They are in neither list.
@@ -30,6 +32,7 @@ impl Graph {
     /// Each edge is a rank and the number of a block, in the order of matching.
     pub fn new(
         me: usize,
+        is_connected: bool,
         destinations: impl Iterator<Item = (usize, usize)>,
         sources: impl Iterator<Item = (usize, usize)>,
     ) -> Self {
@@ -38,7 +41,7 @@ impl Graph {
             |edges: &[Edge]| edges.iter().filter(|edge| edge.rank == me).map(|edge| edge.block).collect::<Vec<_>>();
         let loops: Vec<_> = own(&outgoing).into_iter().zip(own(&incoming)).collect();
         [&mut outgoing, &mut incoming].into_iter().for_each(|edges| edges.retain(|edge| edge.rank != me));
-        Self { outgoing, incoming, loops }
+        Self { is_connected, outgoing, incoming, loops }
     }
 }
 
@@ -49,7 +52,7 @@ mod tests {
     #[test]
     fn parallel_edges_are_counted_and_loops_are_paired_in_order() {
         let ends = |ranks: [usize; 5]| ranks.into_iter().zip(0..);
-        let graph = Graph::new(1, ends([2, 1, 2, 0, 1]), ends([1, 1, 0, 0, 0]));
+        let graph = Graph::new(1, false, ends([2, 1, 2, 0, 1]), ends([1, 1, 0, 0, 0]));
         let edge = |rank, block, nth| Edge { rank, block, nth };
         assert_eq!(graph.outgoing, [edge(2, 0, 0), edge(2, 2, 1), edge(0, 3, 0)]);
         assert_eq!(graph.incoming, [edge(0, 2, 0), edge(0, 3, 1), edge(0, 4, 2)]);

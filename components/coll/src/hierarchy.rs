@@ -145,7 +145,7 @@ pub(crate) async fn reduce_scatter(
 }
 
 /// Scans each host. Its last rank then has the host's total, adds those of the hosts before it, and tells the next host.
-/// Nothing passes to a lower rank, so the lower ones run ahead.
+/// A short vector thus passes only upwards, and the lower ranks run ahead.
 #[inline]
 pub(crate) async fn scan(all: Circle<'_>, by: &Reducer, input: Region, output: Region, inclusive: bool) -> Result {
     let Some(levels) = all.comm.places.levels.as_ref().filter(|levels| levels.in_runs) else {

@@ -34,7 +34,7 @@ mod tuning;
 
 pub use blocks::{Blocks, Cuts};
 pub use call::{Call, Collective, Root};
-pub use communicator::{Communicator, Framework, Posted, Turn};
+pub use communicator::{Attempt, Communicator, Framework, Turn};
 pub use digest::{Form, Kind};
 pub use error::{Cause, Error, Result};
 pub use graph::Graph;

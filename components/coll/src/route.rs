@@ -9,7 +9,8 @@ use crate::{Blocks, Graph, Kind};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Route<'a> {
-    readers: Readers,
+    /// None for a route that keeps off the boards.
+    readers: Option<Readers>,
     pub send: Side<'a>,
     pub receive: Side<'a>,
 }
@@ -17,24 +18,24 @@ pub(crate) struct Route<'a> {
 impl<'a> Route<'a> {
     #[inline(always)]
     pub fn gather(own: Option<&'a Buffer>, all: Option<&'a Blocks>, root: usize) -> Self {
-        Self { readers: Readers::OfOneBlock, send: Side::one(root, own), receive: Side::all(all) }
+        Self { readers: Some(Readers::OfOneBlock), send: Side::one(root, own), receive: Side::all(all) }
     }
 
     #[inline(always)]
     pub fn scatter(all: Option<&'a Blocks>, own: Option<&'a Buffer>, root: usize) -> Self {
-        Self { readers: Readers::All, send: Side::all(all), receive: Side::one(root, own) }
+        Self { readers: Some(Readers::All), send: Side::all(all), receive: Side::one(root, own) }
     }
 
     #[inline(always)]
     pub fn alltoall(send: &'a Blocks, receive: &'a Blocks) -> Self {
-        Self { readers: Readers::All, send: Side::All(send), receive: Side::All(receive) }
+        Self { readers: Some(Readers::All), send: Side::All(send), receive: Side::All(receive) }
     }
 
     #[inline(always)]
     pub fn along(graph: &'a Graph, kind: Kind, send: &'a Blocks, receive: &'a Blocks) -> Self {
         let gathers = matches!(kind, Kind::NeighborAllgather | Kind::NeighborAllgatherv);
         Self {
-            readers: if gathers { Readers::OfOneBlock } else { Readers::Neighbours },
+            readers: graph.is_connected.then_some(if gathers { Readers::OfOneBlock } else { Readers::Neighbours }),
             send: Side::Along(&graph.outgoing, send),
             receive: Side::Along(&graph.incoming, receive),
         }
@@ -43,7 +44,7 @@ impl<'a> Route<'a> {
     /// There is none without boards, or if all ranks know that every block, of `len` bytes, is too long for them.
     #[inline(always)]
     pub fn on_boards(self, circle: Circle<'a>, len: Option<usize>) -> Option<Exchange<'a>> {
-        let exchange = Exchange::new(Session::of(circle)?, self.readers, self.send, self.receive)?;
+        let exchange = Exchange::new(Session::of(circle)?, self.readers?, self.send, self.receive)?;
         len.is_none_or(|len| len <= exchange.limit()).then_some(exchange)
     }
 }

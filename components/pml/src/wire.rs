@@ -38,7 +38,7 @@ pub mod kind {
     /// Cancel `send`, unless it has matched.
     pub const RETRACT: Label = label(8);
     pub const RETRACTED: Label = label(9);
-    /// As `CLEAR`, but for the head.
+    /// As `CLEAR`, from a receive that has kept the head.
     pub const CLEAR_REST: Label = label(10);
 }
 

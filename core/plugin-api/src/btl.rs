@@ -55,7 +55,7 @@ impl Label {
 pub struct Limits {
     /// The longest frame, and at least 256.
     pub max_frame: usize,
-    /// The frame length for data that has to be packed, from 64 up to `max_frame`. Other data gets up to twice this.
+    /// The length of a stream's first frames, from 64 up to `max_frame`. Later ones grow to a few times this.
     pub fragment: usize,
     /// The longest message that is worth sending before its receive is posted.
     pub eager_limit: usize,

@@ -26,7 +26,8 @@ int main(int argc, char **argv) {
     if (!strcmp(how, "two-roots-then-more")) MPI_Barrier(WORLD), MPI_Barrier(WORLD);
     if (!strcmp(how, "edges")) {
         MPI_Comm graph;
-        MPI_Dist_graph_create_adjacent(WORLD, odd, none, counts, 0, none, counts, MPI_INFO_NULL, 0, &graph);
+        int before = (rank + size - 1) % size, after = (rank + 1) % size, sources[] = {before, before};
+        MPI_Dist_graph_create_adjacent(WORLD, 1 + odd, sources, counts, 1, &after, counts, MPI_INFO_NULL, 0, &graph);
         for (int i = atoi(argv[2]); i > 0; i--) MPI_Barrier(graph);
         MPI_Neighbor_alltoall(in, 1, MPI_INT, out, 1, MPI_INT, graph);
     }

@@ -39,25 +39,34 @@ static void exchange(MPI_Comm comm, int is_graph, int outs, const int *to, int i
     }
 }
 
-/* Rank 0 has the most edges. Some are parallel, some are loops, and of five ranks the last has none. */
-static int edges_between(int from, int to) {
-    return from == 4 || to == 4 ? 0 : from == 0 ? 3 : (from + 2 * to) % 3;
+/* Rank 0 has the most edges. Some are parallel, and some are loops. */
+static int edges_between(int from, int to, int outsider) {
+    return from == outsider || to == outsider ? 0 : from == 0 ? 3 : (from + 2 * to) % 3;
+}
+
+/* A rank without edges holds up nobody, however late it comes. */
+static void along_graph(int outsider, const int *weights) {
+    int to[MOST], from[MOST], outs = 0, ins = 0;
+    MPI_Comm graph;
+    for (int nth = 0; nth < 3; nth++) {
+        for (int other = 0; other < size; other++) {
+            if (nth < edges_between(rank, other, outsider)) to[outs++] = other;
+            if (nth < edges_between(other, rank, outsider)) from[ins++] = other;
+        }
+    }
+    MPI_Dist_graph_create_adjacent(WORLD, ins, from, weights, outs, to, weights, MPI_INFO_NULL, 0, &graph);
+    if (rank == outsider) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    exchange(graph, 1, outs, to, ins, from);
+    if (rank == 0) MPI_Send(NULL, 0, MPI_INT, outsider, 0, WORLD);
+    MPI_Comm_free(&graph);
 }
 
 int main(void) {
-    int to[MOST], from[MOST], outs = 0, ins = 0, everyone[MOST];
-    MPI_Comm graph;
+    int everyone[MOST];
     start();
-    for (int nth = 0; nth < 3; nth++) {
-        for (int other = 0; other < size; other++) {
-            if (nth < edges_between(rank, other)) to[outs++] = other;
-            if (nth < edges_between(other, rank)) from[ins++] = other;
-        }
-    }
     for (int i = 0; i < MOST; i++) everyone[i] = i;
-    MPI_Dist_graph_create_adjacent(WORLD, ins, from, everyone, outs, to, everyone, MPI_INFO_NULL, 0, &graph);
-    exchange(graph, 1, outs, to, ins, from);
+    along_graph(MPI_PROC_NULL, everyone);
+    along_graph(size - 1, everyone);
     exchange(WORLD, 0, size, everyone, size, everyone);
-    MPI_Comm_free(&graph);
     return finish();
 }

@@ -1,4 +1,4 @@
-//! Blocks of memory that two ranks hand back and forth with long frames in them.
+//! Blocks of memory that two ranks hand back and forth with the frames that pass a slot in them.
 //!
 //! A core that has just read a block holds its cache lines, and so writes there much faster than in a ring, whose lines it
 //! must first take from the reader. So whoever receives a shuttle keeps it for a frame of its own. Traffic that goes
@@ -23,6 +23,8 @@ pub struct Shuttles {
     first: *mut u8,
     size: usize,
     count: u32,
+    /// The longest frame.
+    longest: usize,
     /// A bit for each that this side holds. The lowest goes first, so that few are in use and a stream's addresses rise,
     /// as processors expect.
     held: Cell<u64>,
@@ -34,7 +36,8 @@ impl Shuttles {
     pub unsafe fn new(first: *mut u8, size: usize, count: u32, holding: bool) -> Self {
         assert!(size > 0 && count <= MOST_SHUTTLES);
         let all = u64::MAX.unbounded_shr(MOST_SHUTTLES - count);
-        Self { first, size, count, held: Cell::new(if holding { all } else { 0 }) }
+        let longest = LONGEST_FRAME.min(size * count as usize);
+        Self { first, size, count, longest, held: Cell::new(if holding { all } else { 0 }) }
     }
 
     #[inline(always)]
@@ -55,9 +58,10 @@ impl Shuttles {
     /// Gives shuttles in a row away for `frame`, if `reserve` finds a slot for the mark that stands for it.
     #[inline(always)]
     pub fn load<R>(&self, frame: Mark, reserve: impl FnOnce(Mark) -> Option<R>) -> Option<(R, *mut u8)> {
-        let (held, needed) = (self.held.get(), self.needed_for(frame.bytes()));
+        let held = Some(self.held.get()).filter(|held| *held != 0 && frame.bytes() <= self.longest)?;
+        let needed = self.needed_for(frame.bytes());
         let starts = (1..needed.trailing_ones()).fold(held, |starts, _| starts & starts >> 1);
-        let number = (starts != 0 && frame.bytes() <= LONGEST_FRAME).then(|| starts.trailing_zeros())?;
+        let number = (starts != 0).then(|| starts.trailing_zeros())?;
         let reserved = reserve(Mark { len: Mark::ELSEWHERE | number << NUMBER_SHIFT | frame.len, ..frame })?;
         self.held.set(held & !(needed << number));
         Some((reserved, self.place(number)))
@@ -101,6 +105,7 @@ mod tests {
             let frame = Mark { len: 60, label: 7 };
             assert!(other.load(frame, Some).is_none());
             assert!(one.load(frame, |_| None::<()>).is_none());
+            assert!(one.load(Mark { len: count * 64 + 1, ..frame }, Some).is_none());
             let sent: Vec<_> = std::iter::from_fn(|| one.load(frame, Some)).collect();
             assert_eq!(sent.len(), count as usize);
             for &(mark, place) in &sent {

@@ -25,5 +25,5 @@ pub(crate) use exchange::Exchange;
 pub(crate) use movement::{allgather, barrier, bcast};
 pub(crate) use reduction::{reduce, reduce_scatter, scan};
 pub(crate) use session::Session;
-pub(crate) use short::{Posts, Short};
+pub(crate) use short::Short;
 pub(crate) use stream::Readers;

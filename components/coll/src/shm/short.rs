@@ -216,10 +216,17 @@ impl<'a> Short<'a> {
         if self.in_place || self.by.is_some() { Ok(()) } else { host.copy_own(own, self.takes.block(me)) }
     }
 
-    /// What it needs, once it has begun.
+    /// Whether the posts that it needs come within a moment, and are of the same collective.
     #[inline(always)]
-    pub fn awaited(self) -> Posts<'a> {
-        Posts { session: self.session, ranks: self.reads() }
+    pub fn have_posts_arrived(self) -> bool {
+        let (session, step) = (self.session, self.session.last_step());
+        session.prefetch_posts(self.reads(), step);
+        for rank in self.reads() {
+            if rank != session.host.rank && !session.has_posted_alike(rank, step) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Reads the posts, once they have arrived.
@@ -262,35 +269,13 @@ impl<'a> Short<'a> {
     /// All the moves, for a rank that could not begin at once.
     pub async fn perform(self) -> Result {
         self.begin(self.session.room(self.posted_len()).await?)?;
-        self.awaited().arrival().await?;
-        self.finish()
-    }
-}
-
-/// The posts of some ranks in the step that this one has just posted.
-pub(crate) struct Posts<'a> {
-    session: Session<'a>,
-    ranks: Range<usize>,
-}
-
-impl Posts<'_> {
-    /// Whether they come within a moment, and are of the same collective.
-    #[inline(always)]
-    pub fn have_arrived(self) -> bool {
-        let (session, step) = (self.session, self.session.last_step());
-        session.prefetch_posts(self.ranks.clone(), step);
-        for rank in self.ranks {
-            if rank != session.host.rank && !session.has_posted_alike(rank, step) {
-                return false;
-            }
-        }
-        true
+        self.await_and_finish().await
     }
 
-    pub async fn arrival(self) -> Result {
-        for rank in self.ranks.filter(|rank| *rank != self.session.host.rank) {
+    pub async fn await_and_finish(self) -> Result {
+        for rank in self.reads().filter(|rank| *rank != self.session.host.rank) {
             self.session.await_post(rank, self.session.last_step()).await?;
         }
-        Ok(())
+        self.finish()
     }
 }

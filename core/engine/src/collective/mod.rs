@@ -16,12 +16,12 @@ pub use neighbour::{neighbor_allgather, neighbor_allgatherv, neighbor_alltoall, 
 pub use reduction::{allreduce, reduce, reduce_scatter, reduce_scatter_block, scan};
 pub use together::{Plain, Together};
 pub use weft_coll::Kind;
-use weft_coll::{Call, Cause, Collective, Communicator, Form, Framework, Root};
+use weft_coll::{Attempt, Call, Cause, Collective, Communicator, Form, Framework, Root};
 use weft_runtime::{Members, Runtime, Team, derive_context};
 
 use crate::errors::Handling;
 use crate::request::Operation;
-use crate::{Class, Comm, Error, Handle, Info, Process, Rank, Request, Result};
+use crate::{Class, Comm, Error, Handle, Info, Process, Rank, Request, Result, Status};
 
 /// What a communicator keeps for collectives. It is made at the first one, so that a dup stays cheap.
 #[derive(Default)]
@@ -128,7 +128,7 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Starts a collective that goes on as a task.
+/// Starts a collective, which goes on as a task unless it ends at once.
 #[inline(always)]
 fn launch(
     runtime: &Runtime,
@@ -137,9 +137,15 @@ fn launch(
     collective: impl Borrow<Collective> + 'static,
     form: Form,
 ) -> Operation {
-    let operation = match among.post(collective.borrow(), form) {
-        Some(posted) => Operation::task_made(runtime, handling, || posted.finish(collective)),
-        None => {
+    let operation = match among.attempt(collective.borrow(), form) {
+        Attempt::Ended(result) => {
+            return Operation::Finished(result.map(Status::from).map_err(|error| Error::from(error).on(handling)));
+        }
+        Attempt::Posted => {
+            let turn = among.posted_turn();
+            Operation::task_made(runtime, handling, || turn.finish_posted(collective))
+        }
+        Attempt::NotBegun => {
             let turn = among.turn();
             Operation::task_made(runtime, handling, move || turn.run(collective, form))
         }

@@ -16,6 +16,7 @@ pub(super) fn graph(comm: &Comm) -> Graph {
     let order = (0..sources.len()).map(|block| block ^ usize::from(neighbours.in_pairs));
     Graph::new(
         comm.rank() as usize,
+        neighbours.are_connected,
         (0..destinations.len()).filter_map(|block| end(destinations, block)),
         order.filter_map(|block| end(sources, block)),
     )

@@ -77,7 +77,7 @@ impl Grid {
         let sources: Vec<Rank> =
             self.axes.iter().flat_map(|axis| [axis.shift(rank, -1), axis.shift(rank, 1)]).collect();
         Topology {
-            neighbours: Neighbours { destinations: sources.clone(), sources, in_pairs: true },
+            neighbours: Neighbours { destinations: sources.clone(), sources, in_pairs: true, are_connected: true },
             shape: Shape::Cartesian(self),
         }
     }

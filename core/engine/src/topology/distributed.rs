@@ -1,5 +1,8 @@
 //! Graphs of which each rank knows its own edges.
 
+use std::collections::BTreeSet;
+
+use super::reach::is_strongly_connected;
 use super::{Neighbours, Shape, Topology, create};
 use crate::args::Array;
 use crate::{Class, Comm, Handle, Info, Process, Rank, Result};
@@ -15,8 +18,14 @@ pub(super) struct Weights {
 type Ends = (Vec<Rank>, Vec<u32>);
 
 fn hand_out(mpi: &Process, comm: &Comm, incoming: Ends, outgoing: Ends, weighted: bool) -> Result<Handle<Comm>> {
+    let mut are_connected = false;
+    // It matters only on one host, where it is also cheap to find out.
+    if comm.team().members.iter().all(|peer| comm.runtime().shares_memory(peer)) {
+        let readers: BTreeSet<u32> = outgoing.0.iter().filter_map(|to| to.below(comm.size())).collect();
+        are_connected = is_strongly_connected(&comm.together().allgatherv(&Vec::from_iter(readers))?);
+    }
     create(mpi, comm, comm.group().clone(), |_| Topology {
-        neighbours: Neighbours { sources: incoming.0, destinations: outgoing.0, in_pairs: false },
+        neighbours: Neighbours { sources: incoming.0, destinations: outgoing.0, in_pairs: false, are_connected },
         shape: Shape::Distributed(weighted.then_some(Weights { sources: incoming.1, destinations: outgoing.1 })),
     })
 }

@@ -1,5 +1,6 @@
 //! Graphs that every rank knows whole.
 
+use super::reach::is_strongly_connected;
 use super::{Neighbours, Shape, Topology, create};
 use crate::args::Array;
 use crate::{Class, Comm, Handle, Process, Rank, Result};
@@ -38,6 +39,11 @@ impl Graph {
         }
     }
 
+    fn is_connected(&self) -> bool {
+        let destinations = |node| self.neighbours(node).iter().map(|to| to.0 as u32).collect();
+        is_strongly_connected(&Vec::from_iter((0..self.index.len() as u32).map(destinations)))
+    }
+
     fn neighbours(&self, node: u32) -> Vec<Rank> {
         let start = node.checked_sub(1).map_or(0, |before| self.index[before as usize]);
         self.edges[start as usize..self.index[node as usize] as usize].to_vec()
@@ -57,6 +63,7 @@ pub fn graph_create(
             sources: graph.neighbours(rank),
             destinations: graph.neighbours(rank),
             in_pairs: false,
+            are_connected: graph.is_connected(),
         },
         shape: Shape::Graph(graph),
     })

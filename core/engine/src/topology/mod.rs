@@ -1,9 +1,10 @@
-//! Virtual topologies. Ranks are never reordered, so a topology's communicator is made without communication.
+//! Virtual topologies. Ranks are never reordered, so a grid's communicator is made without communication.
 
 mod cartesian;
 mod dims;
 mod distributed;
 mod graph;
+mod reach;
 
 use std::rc::Rc;
 
@@ -42,6 +43,8 @@ pub(crate) struct Neighbours {
     pub destinations: Vec<Rank>,
     /// Whether they are the lower and the upper neighbour in each dimension.
     pub in_pairs: bool,
+    /// Whether a path is known to lead from every rank to every other.
+    pub are_connected: bool,
 }
 
 impl Comm {
