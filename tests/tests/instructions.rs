@@ -4,7 +4,7 @@ use weft_tests::{Run, compile_with, mpirun, scratch};
 
 const MESSAGES: u64 = 100;
 /// For a send, and for a receive with its share of the wait, in a release build.
-const MOST: [u64; 2] = [440, 1060];
+const MOST: [u64; 2] = [430, 960];
 
 #[test]
 fn a_short_message_takes_few_instructions() {

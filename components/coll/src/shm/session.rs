@@ -211,6 +211,14 @@ impl<'a> Session<'a> {
         Some(self.board.faces[rank].label(step)).filter(|label| label.is_of(step))
     }
 
+    /// Before a first look at peers that post at the same time. One that comes just too early costs their slots two journeys.
+    #[inline(always)]
+    pub(super) fn let_peers_post(self) {
+        if !self.tuning().yields {
+            self.tuning().pause.take();
+        }
+    }
+
     /// Looks for the post of `rank` for a moment, if the caller has nothing else to do.
     #[inline(always)]
     fn spin_for_post(self, rank: usize, step: u64) -> Option<Label> {

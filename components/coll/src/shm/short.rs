@@ -220,6 +220,9 @@ impl<'a> Short<'a> {
     #[inline(always)]
     pub fn have_posts_arrived(self) -> bool {
         let (session, step) = (self.session, self.session.last_step());
+        if self.reads().len() == session.host.size {
+            session.let_peers_post();
+        }
         session.prefetch_posts(self.reads(), step);
         for rank in self.reads() {
             if rank != session.host.rank && !session.has_posted_alike(rank, step) {
