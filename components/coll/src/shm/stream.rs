@@ -86,13 +86,13 @@ pub(super) struct Stream<'a> {
 impl<'a> Stream<'a> {
     #[inline(always)]
     pub fn new(session: Session<'a>, readers: Readers, send: Side<'a>) -> Option<Self> {
-        let (host, tuning) = (session.host, session.tuning());
+        let host = session.host;
         let (room, most_entries) = match readers {
             Readers::All => (u32::MAX as usize >> host.size.ilog2() >> 1, usize::MAX),
             Readers::OfOneBlock => (session.capacity(), 1),
             Readers::Neighbours => (session.share_of_edge(), usize::MAX),
         };
-        let limit = room.checked_sub(OVERHEAD)?.min(if host.crowded { tuning.crowded_block } else { tuning.block });
+        let limit = room.checked_sub(OVERHEAD)?.min(session.tuning().block);
         let entries = send.edges(host).min(most_entries);
         let mut stream = Self { host, readers, send, limit, entries, len: entry_at(entries) };
         for index in 0..entries {
