@@ -8,7 +8,7 @@ use weft_plugin_api::pml::{Completions, Header, Mode, Outcome, Token, Wiring};
 use weft_plugin_api::{Buffer, Peer};
 use zerocopy::IntoBytes;
 
-use crate::peer::{Answer, Errand};
+use crate::peer::{Answer, Errand, Sink};
 use crate::wire::{Announce, Name, Signal, kind};
 use crate::{Matcher, cost};
 
@@ -75,9 +75,21 @@ fn line_end(data: &Buffer, position: usize, len: usize) -> usize {
     if excess < len { len - excess } else { len }
 }
 
-/// Sends as much of `bytes` as there is room for, and gives the position after it.
-fn stream(links: &mut Links, to: Peer, limits: &Limits, data: &Buffer, mut bytes: Range<usize>) -> usize {
-    while !bytes.is_empty() {
+/// How far a stream of `len` bytes may get for now. Two long ones that cross in shared memory keep abreast, so that each
+/// rank writes where it has just read. The one that is behind can always go on.
+fn reach(limits: &Limits, len: usize, incoming: Sink) -> usize {
+    const FRAGMENTS_AHEAD: usize = 7;
+    match incoming {
+        Sink::Receive { position, .. } if limits.shares_memory && len > limits.eager_limit => {
+            position + FRAGMENTS_AHEAD * limits.fragment
+        }
+        _ => len,
+    }
+}
+
+/// Sends `bytes` while there is room and until `reach` is passed, and gives the position after them.
+fn stream(links: &mut Links, to: Peer, limits: &Limits, data: &Buffer, mut bytes: Range<usize>, reach: usize) -> usize {
+    while bytes.start < bytes.end.min(reach) {
         let len = fragment_at(limits, data, bytes.start, bytes.end, 0);
         if !links.send(to, kind::DATA, len, |frame| pack(limits.shares_memory, data, bytes.start, frame)) {
             break;
@@ -157,8 +169,9 @@ impl Matcher {
         if self.send_mut(id).stage == Stage::Unannounced && !self.announce(links, id) {
             return false;
         }
+        let to = self.send_mut(id).header.to;
+        let incoming = self.peers.get(to).sink;
         let send = self.send_mut(id);
-        let to = send.header.to;
         if let Stage::Cleared { receive, position, end } = send.stage {
             send.key.take().into_iter().for_each(|key| links.conceal(to, key));
             if !signal(links, to, kind::BEGIN, Signal { send: id, receive, amount: position as u64 }) {
@@ -168,7 +181,7 @@ impl Matcher {
         }
         if let Stage::Streaming { position, end } = &mut send.stage {
             let Some(&limits) = links.limits(to) else { return false };
-            *position = stream(links, to, &limits, &send.data, *position..*end);
+            *position = stream(links, to, &limits, &send.data, *position..*end, reach(&limits, *end, incoming));
             if position < end {
                 return false;
             }
@@ -225,8 +238,11 @@ impl Matcher {
         // A sender that goes on to compute must look idle at once, so that its receiver copies alone.
         let has_head =
             mode == Mode::Attended && limits.shares_memory && data.len() > limits.eager_limit.max(2 * self.head_start);
-        let head =
-            if has_head { stream(links, header.to, &limits, &data, 0..line_end(&data, 0, self.head_start)) } else { 0 };
+        let head = if has_head {
+            stream(links, header.to, &limits, &data, 0..line_end(&data, 0, self.head_start), usize::MAX)
+        } else {
+            0
+        };
         let send = self.send_mut(id);
         send.stage = if pushed { Stage::Streaming { position: first, end: data.len() } } else { Stage::Resting };
         (send.awaits_match, send.key, send.head) = (awaits_match, key, head);
