@@ -46,11 +46,6 @@ fn every_btl_keeps_the_rules() {
 }
 
 #[test]
-fn tcp_also_sends_long_messages_by_copying() {
-    check("tcp").args(["--rule", "one-sided"]).args(mca("btl_tcp_splice_limit=0")).run().success();
-}
-
-#[test]
 fn each_provider_and_release_of_libfabric_carries_messages() {
     for (version, provider) in [(None, "shm"), (None, "udp"), (Some("2.0.0"), "tcp"), (Some("2.6.0"), "shm")] {
         let mut job = mpirun(2);

@@ -1,5 +1,6 @@
 //! Message matching, and the eager and rendezvous protocols over any btl. [`wire`] describes the protocols.
 
+mod fragments;
 mod peer;
 mod queue;
 mod receive;

@@ -12,7 +12,6 @@ mod outbox;
 mod poller;
 mod receive;
 mod socket;
-mod splice;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -32,7 +31,6 @@ use crate::link::{Get, Link, State};
 use crate::outbox::Spares;
 use crate::poller::{Poller, Token};
 use crate::receive::Reader;
-use crate::splice::Splicer;
 use crate::wire::{MAX_FRAME, Record};
 
 pub const MANIFEST: &str = include_str!("manifest.toml");
@@ -57,7 +55,6 @@ pub struct Tcp {
     unsent: Vec<usize>,
     reserved: usize,
     spares: Spares,
-    splicer: Splicer,
     exposed: HashMap<u64, Exposed>,
     exposures: u64,
     /// An exposure whose bytes are to follow the next frame.
@@ -82,7 +79,6 @@ impl Tcp {
             unsent: Vec::new(),
             reserved: 0,
             spares: Spares::new(),
-            splicer: Splicer::new(settings.size("splice_limit")),
             exposed: HashMap::new(),
             exposures: 0,
             untold: None,
@@ -120,7 +116,7 @@ impl Tcp {
         let mut moved = false;
         match &link.state {
             _ if link.is_deaf() => {}
-            State::Open(socket) => match link.outbox.write(socket, &mut self.splicer, &mut moved) {
+            State::Open(socket) => match link.outbox.write(socket, &mut moved) {
                 Ok(()) => {}
                 Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => return moved,
                 Err(error) => {
@@ -141,11 +137,7 @@ impl Tcp {
     }
 
     fn empty_outbox(&mut self, index: usize) {
-        let link = &mut self.links[index];
-        link.outbox.clear(&mut self.spares);
-        if let Some(socket) = link.socket() {
-            self.splicer.forget(socket);
-        }
+        self.links[index].outbox.clear(&mut self.spares);
         if let Some(place) = self.unsent.iter().rposition(|&listed| listed == index) {
             self.unsent.swap_remove(place);
         }

@@ -7,7 +7,6 @@ use rustix::net::{SendFlags, send};
 use socket2::Socket;
 use weft_plugin_api::Region;
 
-use crate::splice::Splicer;
 use crate::wire::{HEADER, Record};
 
 /// With this much written or waiting, an outbox takes no more frames until it is empty.
@@ -83,16 +82,14 @@ impl Outbox {
     }
 
     /// Writes until the outbox is empty or the socket is full. `moved` is set if anything was written.
-    pub fn write(&mut self, socket: &Socket, splicer: &mut Splicer, moved: &mut bool) -> io::Result<()> {
+    pub fn write(&mut self, socket: &Socket, moved: &mut bool) -> io::Result<()> {
         loop {
             let (stop, more) =
                 self.bulks.front().map_or((self.end, SendFlags::empty()), |bulk| (bulk.position, SendFlags::MORE));
             if self.sent < stop {
                 self.sent += send(socket, &self.buffer[self.sent..stop], more | SendFlags::NOSIGNAL)?;
             } else if let Some(bulk) = self.bulks.front_mut() {
-                let mut write = |rest: &[u8]| {
-                    splicer.send(socket, rest, bulk.len).unwrap_or_else(|| Ok(send(socket, rest, SendFlags::NOSIGNAL)?))
-                };
+                let write = |rest: &[u8]| send(socket, rest, SendFlags::NOSIGNAL);
                 bulk.sent += match bulk.region {
                     Some(region) => region.with_bytes(|whole| write(&whole[bulk.sent..]))?,
                     None => write(&ZEROS[..ZEROS.len().min(bulk.len - bulk.sent)])?,

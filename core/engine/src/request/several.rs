@@ -77,6 +77,21 @@ fn await_and_report(mpi: &Process, handle: &mut Handle<Request>, statuses: &mut 
     Ok(())
 }
 
+/// Reports each request while the later ones are on their way.
+#[inline(always)]
+fn await_each(mpi: &Process, handles: &mut impl Handles, statuses: &mut Statuses<'_>) -> Result {
+    for index in 0..handles.count() {
+        let mut handle = handles.get(index);
+        match conclude_plain(mpi, &mut handle) {
+            Some(ending) => statuses.push(ending),
+            None => await_and_report(mpi, &mut handle, statuses)?,
+        }
+        handles.set(index, handle);
+    }
+    mpi.runtime()?.push();
+    statuses.result()
+}
+
 /// How many requests are in each state.
 #[derive(Default)]
 struct Census {
@@ -139,18 +154,8 @@ pub fn all(
         mpi.runtime()?.take_arrived(pending);
     }
     if ask == Ask::Wait {
-        // Each is reported while the later ones are on their way.
-        for index in 0..count {
-            let mut handle = handles.get(index);
-            match conclude_plain(mpi, &mut handle) {
-                Some(ending) => statuses.push(ending),
-                None => await_and_report(mpi, &mut handle, statuses)?,
-            }
-            handles.set(index, handle);
-        }
         *flag = Some(true);
-        mpi.runtime()?.push();
-        return statuses.result();
+        return await_each(mpi, handles, statuses);
     }
     let mut done = if pending == 0 { count } else { 0 };
     let ready = || {
