@@ -117,7 +117,7 @@ pub const GROUPS: &[Group] = &[
         has_limits: true,
         ..pair("crowded", "Crowded (8 ranks)", 2.0, "collectives.c")
     },
-    Group { network: Network::Tcp, ..pair("tcp", "Network: tcp", 1.3, "p2p.c") },
+    Group { network: Network::Tcp, has_limits: true, ..pair("tcp", "Network: tcp", 1.3, "p2p.c") },
     Group { network: Network::Ofi, ..pair("ofi", "Network: ofi", 1.3, "p2p.c") },
     Group { timing: Timing::Launches(&[2, 16]), ..pair("start", "Start", 8.0, "start.c") },
     Group {

@@ -11,7 +11,7 @@ use std::{
 
 use crate::{
     Result,
-    groups::Timing,
+    groups::{Network, Timing},
     implementation::{Implementation, Mpi, output_of},
     options::Options,
     plan::Plan,
@@ -43,7 +43,7 @@ fn build(plan: &Plan, face: Mpi, prefix: &Path) -> Result<PathBuf> {
     let variants = [(plan.shape.split, &"-DSPLIT"), (face == Mpi::Bare, &"-DBARE")];
     let defines: Vec<_> = group.defines.iter().chain(variants.iter().filter(|it| it.0).map(|it| it.1)).collect();
     let mut inputs = DefaultHasher::new();
-    (prefix, &defines).hash(&mut inputs);
+    (prefix, &defines, face == Mpi::Bare && group.network == Network::Tcp).hash(&mut inputs);
     let name = format!("{}-{:x}", group.source.trim_end_matches(".c"), inputs.finish());
     let folder = weft_tests::root().join("target/bench");
     let program = folder.join(name);
@@ -69,7 +69,8 @@ fn build(plan: &Plan, face: Mpi, prefix: &Path) -> Result<PathBuf> {
         _ => sources.extend(["harness.c", "exchanges.c"]),
     }
     if face == Mpi::Bare {
-        sources.extend(["bare_memory.c", "bare_messages.c", "bare_rounds.c", "bare_windows.c"]);
+        let messages = if group.network == Network::Tcp { "bare_sockets.c" } else { "bare_messages.c" };
+        sources.extend(["bare_memory.c", messages, "bare_rounds.c", "bare_windows.c"]);
     }
     cc.args(defines).args(sources.iter().map(|source| Path::new(PROGRAMS).join(source))).args(["-o", "program"]);
     if group.source == "python.c" {

@@ -1,5 +1,5 @@
-/* Puts bare loops over shared memory in the place of the calls that the cases time. They match, check and queue
- * nothing, and know only the patterns of the benchmark, so they show what the machine allows. */
+/* Puts bare loops over shared memory or a socket in the place of the calls that the cases time. They match,
+ * check and queue nothing, and know only the patterns of the benchmark, so they show what the machine allows. */
 #ifndef BARE_H
 #define BARE_H
 
@@ -8,7 +8,8 @@
 /* What a receiver does with the bytes: `into` becomes them, or their sum with `own`. */
 typedef enum { COPY, ADD_DOUBLES, ADD_INTEGERS } Use;
 
-/* bare_messages.c: between the two ranks of a pair. */
+/* bare_messages.c or bare_sockets.c: between the two ranks of a pair. */
+extern const int bare_shares_memory;
 void bare_send(const void *out, size_t bytes);
 void bare_receive(void *into, size_t bytes, Use use, const void *own);
 

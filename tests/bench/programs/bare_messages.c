@@ -9,6 +9,8 @@
 
 enum { SLOTS = 256, FRAGMENT = 24 << 10, RING = 1 << 20, OUTGROWS_CACHE = 16 << 20, SLOTS_AHEAD = 8 };
 
+const int bare_shares_memory = 1;
+
 static struct {
     /* For a short message that turns the direction. */
     Line baton;

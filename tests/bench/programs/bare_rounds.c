@@ -104,13 +104,14 @@ static void finish_halo(void) {
 }
 
 void bare_finish_deferred(void) {
-    if (deferred_sends > 0 && deferred_sends < deferred_count) {
+    if (bare_shares_memory && deferred_sends > 0 && deferred_sends < deferred_count) {
         finish_halo();
     } else {
-        for (int i = 0; i < deferred_count; i++) {
+        for (int i = 0; i < deferred_count; i++)
             if (deferred[i].sends) bare_send(deferred[i].buffer, deferred_bytes);
-            else bare_receive(deferred[i].buffer, deferred_bytes, COPY, NULL);
-        }
+        /* The two receives of a halo are posted in the other order than its sends. */
+        for (int i = 0, swaps = deferred_sends > 0; i < deferred_count; i++)
+            if (!deferred[i].sends) bare_receive(deferred[i ^ swaps].buffer, deferred_bytes, COPY, NULL);
     }
     deferred_count = deferred_sends = 0;
 }

@@ -52,7 +52,7 @@ double now(void) {
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
-static void require(int worked, const char *what) {
+void require(int worked, const char *what) {
     if (worked) return;
     perror(what);
     exit(1);

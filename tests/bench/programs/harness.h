@@ -45,6 +45,9 @@ void report_figure(double figure);
 /* In seconds. */
 double now(void);
 
+/* Ends the rank with the system's error, unless it `worked`. */
+void require(int worked, const char *what);
+
 /* Marks the case as wrong unless `right`. */
 void expect(int right);
 
