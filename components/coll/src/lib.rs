@@ -7,7 +7,7 @@
 //! - `hierarchy`, which splits it into a part within each host and a part among hosts;
 //! - `level`, which gives each part to `shm` if its ranks have boards in shared memory, and otherwise to `messages`.
 //!
-//! A blocking call on boards skips all three when `communicator` can begin it at once.
+//! A call on boards skips all three when `communicator` can begin it at once.
 //!
 //! Every choice rests on values that all ranks agree on. `agreement` finds out when they do not.
 

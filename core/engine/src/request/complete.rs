@@ -43,11 +43,11 @@ fn is_pending(mpi: &Process, handle: Handle<Request>) -> bool {
     state(&mpi.requests.borrow_mut(), handle) == Some(State::Pending)
 }
 
-/// Makes progress until `ready`, or for a test as long as anything happens. Says whether it is.
+/// A test's progress: until `ready`, or as long as anything happens. Says whether it is.
 #[inline(always)]
-pub(super) fn advance(mpi: &Process, ask: Ask, mut ready: impl FnMut() -> bool) -> Result<bool> {
+pub(super) fn advance(mpi: &Process, mut ready: impl FnMut() -> bool) -> Result<bool> {
     let runtime = mpi.runtime()?;
-    if ask == Ask::Wait || ready() {
+    if ready() {
         runtime.wait_until(ready);
         return Ok(true);
     }
@@ -107,7 +107,8 @@ pub(super) fn conclude(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) ->
 
 #[inline(always)]
 pub(super) fn await_one(mpi: &Process, handle: Handle<Request>) -> Result {
-    advance(mpi, Ask::Wait, || !is_pending(mpi, handle)).map(drop)
+    mpi.runtime()?.wait_until(|| !is_pending(mpi, handle));
+    Ok(())
 }
 
 fn conclude_any(mpi: &Process, handle: &mut Handle<Request>, ask: Ask) -> (Status, Result) {
@@ -163,7 +164,7 @@ fn poll(
     status: &mut Option<Status>,
     ask: Ask,
 ) -> Result {
-    let done = *flag.insert(advance(mpi, Ask::Test, || !is_pending(mpi, *handle))?);
+    let done = *flag.insert(advance(mpi, || !is_pending(mpi, *handle))?);
     if done { one(mpi, handle, status, ask) } else { Ok(()) }
 }
 

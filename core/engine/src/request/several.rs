@@ -165,7 +165,7 @@ pub fn all(
         }
         done == count
     };
-    if *flag.insert(advance(mpi, ask, ready)?) {
+    if *flag.insert(advance(mpi, ready)?) {
         for index in 0..count {
             statuses.push(conclude_at(mpi, handles, index, ask));
         }
